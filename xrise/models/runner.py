@@ -1,0 +1,47 @@
+"""Call an ensemble on batches, within a share of the machine."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from xrise.models.member import Expected, Member
+from xrise.models.spec import Batch, Share
+from xrise.models.threads import ThreadLimit
+
+MOST_ROWS = 4096
+
+
+class Runner:
+    """Predicts batches of at most `batch_size` rows. Safe to call from many threads."""
+
+    def __init__(self, members: Sequence[Member], expected: Expected, share: Share) -> None:
+        self._members = members
+        self._forms = [member.adapter.fitted_to(share, member.form) for member in members]
+        self._shape = expected.shape
+        self._threads = ThreadLimit(share.call_threads)
+        row_bytes = sum(array[0].nbytes for array in expected.probe.batch().arrays)
+        row_bytes += 4 * math.prod(self._shape) * len(members)
+        self.batch_size = min(_best_rows(member, row_bytes, share.memory) for member in members)
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        """Predictions over (row, member, *output)."""
+        outputs = []
+        with self._threads.applied():
+            for member, form in zip(self._members, self._forms, strict=True):
+                protect = member.adapter.may_write_input and member is not self._members[-1]
+                values = member.predict(form, batch.map(np.copy) if protect else batch).values
+                if values.shape[1:] != self._shape:
+                    raise ValueError(
+                        f"The model returned shape {values.shape} for {batch.rows} rows, but each "
+                        f"row had shape {self._shape} before. Its output must keep one shape."
+                    )
+                outputs.append(values)
+        return np.stack(outputs, axis=1)
+
+
+def _best_rows(member: Member, row_bytes: int, memory: int) -> int:
+    if member.most_rows:
+        return int(member.most_rows)
+    budget = min(member.adapter.batch_bytes, memory // member.adapter.working_copies)
+    return min(max(budget // row_bytes, 1), MOST_ROWS)
