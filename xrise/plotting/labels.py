@@ -1,0 +1,85 @@
+"""Turn coordinates and attributes into short plain text."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xrise import cf
+
+Array = xr.DataArray | xr.Variable
+
+
+def shorten(value: object, length: int = 60) -> str:
+    text = " ".join(str(value).split())
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def join(parts: Iterable[str]) -> str:
+    return " · ".join(part for part in parts if part)
+
+
+def units(array: Array) -> str:
+    text = shorten(array.attrs.get("units", ""), 30)
+    return "" if text == "1" else text
+
+
+def with_units(name: object, array: Array) -> str:
+    return f"{shorten(name)} ({units(array)})" if units(array) else shorten(name)
+
+
+def identifier(name: object, otherwise: str) -> str:
+    """A name that is safe in the plotting libraries' format strings."""
+    return str(name) if str(name).isidentifier() and str(name).isascii() else otherwise
+
+
+def entries(coordinate: Array) -> list[str]:
+    """The text of each value. Dates keep their calendar, and show the hour if it matters."""
+    values = np.ravel(coordinate.values)
+    if cf.holds_dates(coordinate):
+        stamps = [stamp[:19].replace("T", " ") for stamp in _iso(values)]
+        idle = (end for end in (" 00:00:00", ":00") if all(s.endswith(end) for s in stamps))
+        end = next(idle, "")
+        return [stamp.removesuffix(end) for stamp in stamps]
+    if values.dtype.kind == "m":
+        return [str(pd.Timedelta(value)).removesuffix(" 00:00:00") for value in values]
+    return [_text(value) for value in values.tolist()]
+
+
+def options(coordinate: Array) -> list[str]:
+    """Entries for a selector, in which no two are the same."""
+    texts = entries(coordinate)
+    counts = Counter(texts)
+    return [text if counts[text] == 1 else f"{text} [{i}]" for i, text in enumerate(texts)]
+
+
+def ticks(names: list[str], most: int = 12) -> dict[int, str]:
+    """Labels for an axis of categories."""
+    return {i: shorten(names[i], 20) for i in range(0, len(names), -(-len(names) // most))}
+
+
+def chosen(name: object, scalar: Array) -> str:
+    """A selected value. Names speak for themselves, and numbers and dates do not."""
+    (text,) = entries(scalar)
+    if scalar.dtype.kind in "biufm" or cf.holds_dates(scalar):
+        return f"{shorten(name)} {text} {units(scalar)}".strip()
+    return text
+
+
+def number(name: str, value: Any, unit: str = "") -> str:
+    return f"{name} {float(value):.4g} {unit}".strip()
+
+
+def _iso(dates: np.ndarray) -> list[str]:
+    if dates.dtype.kind == "M":
+        return np.datetime_as_string(dates, unit="s").tolist()
+    return [date.isoformat() for date in dates]
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return shorten(value.decode(errors="replace") if isinstance(value, bytes) else value)
