@@ -1,5 +1,8 @@
 """Find latitude, longitude and time among an object's coordinates, by the CF conventions."""
 
+from collections.abc import Hashable
+
+import numpy as np
 import xarray as xr
 from cf_xarray.criteria import coordinate_criteria
 
@@ -29,12 +32,25 @@ def holds_dates(values: xr.DataArray | xr.Variable) -> bool:
     return values.dtype.kind == "M"
 
 
-def dates(obj: Labelled, dim: str) -> xr.DataArray | None:
+def dates(obj: Labelled, dim: Hashable) -> xr.DataArray | None:
     """The dates along `dim`: its own labels, or the ``date`` coordinate of sliding windows."""
     for name in (dim, "date"):
-        if name in obj.coords and dim in obj[name].dims and holds_dates(obj[name]):
+        values = obj.coords.variables.get(name)
+        if values is not None and dim in values.dims and holds_dates(values):
             return obj[name]
     return None
+
+
+def is_time(obj: Labelled, dim: Hashable) -> bool:
+    """Whether `dim` runs over dates or lead times."""
+    coords = obj.coords.variables
+    along = (coords[name] for name in (dim, "date") if name in coords and dim in coords[name].dims)
+    return any(values.dtype.kind == "m" or holds_dates(values) for values in along)
+
+
+def elapsed(times: np.ndarray) -> np.ndarray:
+    """Seconds since the first along the last axis, for dates of any calendar or for durations."""
+    return (times - times[..., :1]).astype("timedelta64[us]") / np.timedelta64(1, "s")
 
 
 def _find(obj: Labelled, kind: str) -> str | None:

@@ -1,8 +1,10 @@
 """A result's settings, kept in one JSON attribute because netCDF cannot hold nested ones."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from xrise.version import __version__
@@ -18,6 +20,17 @@ def attributes(title: str, settings: dict[str, Any]) -> dict[str, str]:
         "source": f"xrise {__version__}",
         ATTRIBUTE: json.dumps(settings),
     }
+
+
+def as_json(value: Any) -> Any:
+    """Settings as they will read back: lists, text keys and Python numbers."""
+    if isinstance(value, Mapping):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def read(result: xr.Dataset) -> dict[str, Any]:

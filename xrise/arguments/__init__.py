@@ -1,0 +1,1 @@
+"""Check what the user gave, and turn labels into positions. One file for each argument."""

@@ -1,0 +1,174 @@
+"""What `explain` and `evaluate` share: a model, matched to its inputs and tried on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import xarray as xr
+
+from xrise import labels, settings
+from xrise.arguments import scales
+from xrise.arguments.alignment import matched
+from xrise.arguments.outputs import Outputs
+from xrise.arguments.roles import Roles
+from xrise.graph.calls import Caller, Layout
+from xrise.graph.steps import Index, Source
+from xrise.graph.streaming import in_memory
+from xrise.models import Batch, Model, prepare
+from xrise.probe import Stage, Table, probe
+
+Inputs: TypeAlias = xr.DataArray | Sequence[xr.DataArray] | Mapping[str, xr.DataArray] | None
+
+MOST_VALUES = 2**27
+
+
+@dataclass(frozen=True)
+class Problem:
+    video: xr.DataArray
+    roles: Roles
+    model: Model
+    others: Sequence[xr.Variable]
+    outputs: Outputs
+    caller: Caller
+
+    @classmethod
+    def of(
+        cls, da: xr.DataArray, video: xr.DataArray, roles: Roles, model: Any, inputs: Inputs
+    ) -> Problem:
+        """`video` is `da` with plain coordinates. Inputs are matched to the original ones."""
+        model = model if isinstance(model, Model) else Model(model)
+        layout = Layout(roles.instance, _model_order(model, roles), roles.working)
+        names, others = _further_inputs(inputs, da, roles)
+        n_positional = len(others) - len(names)
+        shape = [roles.sizes[dim] for dim in layout.model]
+        rows = [_two_rows(other, roles) for other in others]
+        by_name = dict(zip(names, rows[n_positional:], strict=True))
+        made_up = _made_up(shape, np.result_type(da.dtype, np.float32))
+        prepared = prepare(model, Batch(made_up, tuple(rows[:n_positional]), by_name))
+        outputs = Outputs.of(model, prepared, video)
+        samples = {dim: video[dim].values for dim in roles.sample}
+        caller = Caller(
+            prepared, layout, n_positional, names, outputs.weights, model.members, samples
+        )
+        return cls(video, roles, model, others, outputs, caller)
+
+    def check_size(self, what: str, values: int) -> None:
+        """Refuse a result that is too large for the one task that makes it."""
+        each = self.outputs.count * (self.caller.model.n_members if self.model.members else 1)
+        if values * each > MOST_VALUES:
+            raise ValueError(
+                f"{what} would hold {values:,} values for each of {each:,} outputs, and the limit "
+                f"is {MOST_VALUES:,} in all for one instance and variable. Choose what to explain "
+                "with xrise.Model(outputs=..., target=...), or explain fewer dims."
+            )
+
+    def stage(self, own: dict[str, Any], other_data: Sequence[Source] = ()) -> Stage:
+        roles, prepared = self.roles, self.caller.model
+        recorded = own | {
+            "dims": roles.explained,
+            "sample_dims": roles.sample,
+            "variable_dim": roles.variable,
+            "output_dims": list(self.outputs.sizes),
+            "model": {
+                "description": prepared.description,
+                "fingerprint": prepared.fingerprint,
+                "dims": self.caller.layout.model,
+                "inputs": self.caller.names or self.caller.n_positional,
+                "target": self.outputs.fingerprint,
+                "members": self.model.members,
+                "units": self.model.units,
+                "random": prepared.random,
+            },
+        }
+        return Stage(
+            self.caller,
+            [Source.split(part, roles.sample) for part in (self.video.variable, *self.others)],
+            roles.shape(roles.sample),
+            math.prod(roles.shape(roles.instance).values()) * prepared.dtype.itemsize,
+            self.outputs.count,
+            settings.as_json(recorded),
+            other_data,
+        )
+
+    def predictions(
+        self, stage: Stage, summaries: Source, members: bool = False
+    ) -> dict[Hashable, xr.Variable]:
+        """The unchanged instance's prediction and noise, which every table starts with."""
+        if math.prod(summaries.keys.blocks.values()) > math.prod(stage.samples.values()):
+            # Reading them from one variable's table would run its masks when another is selected.
+            summaries = probe(stage, {}, 0, None, (), _unchanged)
+        dims = [*self.roles.sample, *self.outputs.sizes]
+        sizes = self.outputs.sizes | {"member": self.caller.model.n_members}
+        wanted = {"prediction": dims, "noise": dims}
+        if members:
+            wanted["member_prediction"] = [*dims, "member"]
+        return {name: summaries.field(name, on, sizes, float) for name, on in wanted.items()}
+
+    def result(
+        self,
+        title: str,
+        stage: Stage,
+        variables: Mapping[Hashable, xr.Variable],
+        coords: Mapping[Hashable, xr.Variable],
+    ) -> xr.Dataset:
+        labels.describe(variables, self.model.units)
+        names = ["" if label is None else label for label in self.roles.labels]
+        coords = {**coords, **self.outputs.coords}
+        coords[scales.DIM] = labels.plain(xr.Variable(scales.DIM, names))
+        return xr.Dataset(variables, coords, settings.attributes(title, stage.settings))
+
+
+def _unchanged(index: Index, table: Table, video: np.ndarray) -> dict[str, np.ndarray]:
+    return table.unchanged()
+
+
+def _model_order(model: Model, roles: Roles) -> tuple[Hashable, ...]:
+    order = roles.instance if model.dims is None else tuple(model.dims)
+    if sorted(map(str, order)) != sorted(map(str, roles.instance)):
+        raise ValueError(
+            f"Model(dims={model.dims!r}) must name each dimension of an instance once, in the "
+            f"order that the model wants. They are {roles.instance}."
+        )
+    return order
+
+
+def _further_inputs(
+    inputs: Inputs, da: xr.DataArray, roles: Roles
+) -> tuple[tuple[str, ...], list[xr.Variable]]:
+    """The names of those given by name, and all of them in the video's order of samples."""
+    if isinstance(inputs, xr.DataArray | np.ndarray):
+        inputs = [inputs]
+    given = dict(inputs) if isinstance(inputs, Mapping) else dict(enumerate(inputs or ()))
+    selected = [name for name, coord in da.coords.variables.items() if not coord.dims]
+    others = []
+    for key, other in given.items():
+        what = f"inputs[{key!r}]"
+        if not isinstance(other, xr.DataArray):
+            raise TypeError(
+                f"{what} is a {type(other).__name__}. Make it a DataArray, so that it can be "
+                f"matched to the video along {roles.sample or 'its sample dimensions'}."
+            )
+        along = dict.fromkeys([*roles.sample, "sample", *selected])
+        shared = [dim for dim in along if dim not in roles.instance]
+        others.append(matched(other, da, shared, what).variable)
+    return tuple(inputs) if isinstance(inputs, Mapping) else (), others
+
+
+def _made_up(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
+    """Two different rows of positive numbers near 1, which logarithms and roots accept."""
+    return np.random.default_rng(0).random((2, *shape), np.float32).astype(dtype, copy=False) + 0.5
+
+
+def _two_rows(other: xr.Variable, roles: Roles) -> np.ndarray:
+    """A further input's first row if that costs nothing, since it may hold codes or indices."""
+    if in_memory(other):
+        first = other.isel({dim: 0 for dim in roles.sample if dim in other.dims}).values
+    else:
+        first = np.ones(
+            [n for dim, n in other.sizes.items() if dim not in roles.sample], other.dtype
+        )
+    return np.stack([first, first])

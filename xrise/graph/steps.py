@@ -1,0 +1,190 @@
+"""Dask layers that run one function for each index of some named dimensions.
+
+`dask.array.blockwise` does the same, but building and optimising its layers takes longer than a
+small explanation does, and it reads every result as an array.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import uuid
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask.array
+import numpy as np
+import xarray as xr
+from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
+from dask.task_spec import DataNode, List, Task, TaskRef
+
+from xrise.graph.streaming import in_memory, rechunk
+
+Index = dict[Hashable, int]
+
+
+def unique_name(label: str) -> str:
+    # A hash cannot see all that a model depends on, and a reused name gives back an old result.
+    return f"xrise-{label}-{uuid.uuid4().hex}"
+
+
+class Keys(NamedTuple):
+    """The keys of one layer: a name and one index for each dimension."""
+
+    name: str
+    blocks: dict[Hashable, int]
+    array_dims: tuple[Hashable, ...] = ()  # of a Dask array, which is whole along all the others
+
+    def unwrap(self, value: Any) -> Any:
+        """A chunk without the axes that only hold its index."""
+        if not self.array_dims:
+            return value
+        return np.asarray(value)[
+            (*(0 if d in self.blocks else slice(None) for d in self.array_dims), ...)
+        ]
+
+    def select(self, index: Index) -> TaskRef | List:
+        """The value at `index`, or a flat list over the dimensions that it leaves open."""
+        places = [
+            (index[dim],) if dim in index and dim in self.blocks else range(self.blocks.get(dim, 1))
+            for dim in self.array_dims or self.blocks
+        ]
+        refs = [TaskRef((self.name, *place)) for place in itertools.product(*places)]
+        return refs[0] if self.blocks.keys() <= index.keys() else List(*refs)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Lazy values of any type, one for each index."""
+
+    keys: Keys
+    graph: HighLevelGraph
+
+    @classmethod
+    def constant(cls, label: str, value: Any) -> Source:
+        """One value, which reaches each worker once however many tasks read it."""
+        name = unique_name(label)
+        layer = MaterializedLayer({(name,): DataNode((name,), value)})
+        return cls(Keys(name, {}), HighLevelGraph({name: layer}, {name: set()}))
+
+    @classmethod
+    def split(cls, variable: xr.Variable, along: Sequence[Hashable]) -> Source:
+        """A NumPy array for each index along those of `along` that the variable has."""
+        blocks = {dim: size for dim, size in variable.sizes.items() if dim in along}
+        if in_memory(variable) and not blocks:
+            return cls.constant("input", np.array(variable))
+        array = rechunk(variable, dict.fromkeys(blocks, 1))
+        return cls(Keys(array.name, blocks, variable.dims), array.dask)
+
+    def field(
+        self, name: str, dims: Sequence[Hashable], sizes: Mapping[Hashable, int], dtype: Any
+    ) -> xr.Variable:
+        """The lazy variable made of each value's item `name`, which spans the other `dims`.
+
+        A dimension of the source that `dims` leaves out must have size 1.
+        """
+        looped = self.keys.blocks
+        chunks = [(1,) * looped[dim] if dim in looped else (sizes[dim],) for dim in dims]
+        blocks = {dim: len(along) for dim, along in zip(dims, chunks, strict=True)}
+        pick = partial(_pick, name, tuple(along[0] for along in chunks), dtype)
+        picked = each(name, pick, blocks, self)
+        meta = np.empty((0,) * len(dims), dtype)
+        return xr.Variable(
+            dims, dask.array.Array(picked.graph, picked.keys.name, chunks, meta=meta)
+        )
+
+
+def each(
+    label: str,
+    function: Callable[..., Any],
+    blocks: Mapping[Hashable, int],
+    *sources: Source,
+    note: Any = None,
+) -> Source:
+    """``function(index, *values)`` for each index of `blocks`. `note` stays on the layer."""
+    keys = Keys(unique_name(label), dict(blocks))
+    layers: dict[str, Layer] = {}
+    dependencies: dict[str, set[str]] = {}
+    for source in sources:
+        layers.update(source.graph.layers)
+        dependencies.update(source.graph.dependencies)
+    layers[keys.name] = Steps(Recipe(keys, function, [source.keys for source in sources]), note)
+    dependencies[keys.name] = {source.keys.name for source in sources}
+    return Source(keys, HighLevelGraph(layers, dependencies))
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    keys: Keys
+    function: Callable[..., Any]
+    reads: Sequence[Keys]
+
+    def task(self, key: tuple[Any, ...]) -> Task:
+        index = dict(zip(self.keys.blocks, key[1:], strict=True))
+        return Task(key, self, key[1:], *(read.select(index) for read in self.reads))
+
+    def __call__(self, place: tuple[int, ...], *values: Any) -> Any:
+        arrays = (read.unwrap(value) for read, value in zip(self.reads, values, strict=True))
+        return self.function(dict(zip(self.keys.blocks, place, strict=True)), *arrays)
+
+    def renamed(self, names: Mapping[str, str]) -> Recipe:
+        def rename(keys: Keys) -> Keys:
+            return keys._replace(name=names.get(keys.name, keys.name))
+
+        return replace(self, keys=rename(self.keys), reads=[rename(read) for read in self.reads])
+
+
+class Steps(Layer):
+    """A recipe's tasks. They are made on demand, so the layer is small when sent to a cluster."""
+
+    has_legacy_tasks = False
+
+    def __init__(self, recipe: Recipe, note: Any = None, only: set[Any] | None = None) -> None:
+        super().__init__()
+        self.recipe, self.note, self._only = recipe, note, only
+        self._made: dict[Any, Task] = {}
+
+    def __getitem__(self, key: Any) -> Task:
+        if key not in self._made:
+            if key not in self:
+                raise KeyError(key)
+            self._made[key] = self.recipe.task(key)
+        return self._made[key]
+
+    def __contains__(self, key: Any) -> bool:
+        if self._only is not None:
+            return key in self._only
+        return isinstance(key, tuple) and key[0] == self.recipe.keys.name
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._only is not None:
+            return iter(self._only)
+        name, blocks, _ = self.recipe.keys
+        return itertools.product([name], *map(range, blocks.values()))
+
+    def __len__(self) -> int:
+        return (
+            math.prod(self.recipe.keys.blocks.values()) if self._only is None else len(self._only)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_made": {}, "note": None}
+
+    def is_materialized(self) -> bool:
+        return False
+
+    def get_output_keys(self) -> set[Any]:
+        return set(self)
+
+    def cull(self, keys: set[Any], all_hlg_keys: Any) -> tuple[Steps, dict[Any, set[Any]]]:
+        wanted = {key for key in keys if key in self}
+        culled = Steps(self.recipe, self.note, self._only if len(wanted) == len(self) else wanted)
+        culled.annotations = self.annotations
+        return culled, {key: set(culled[key].dependencies) for key in wanted}
+
+
+def _pick(name: str, shape: tuple[int, ...], dtype: Any, index: Index, values: Any) -> np.ndarray:
+    [found] = values if isinstance(values, list) else [values]
+    return np.asarray(found[name], dtype).reshape(shape)

@@ -1,0 +1,1 @@
+"""Masks: their shapes, where they are placed, and how responses become maps. NumPy only."""

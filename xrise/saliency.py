@@ -1,0 +1,271 @@
+"""Saliency maps: where and when a video mattered to a model."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask.array
+import numpy as np
+import xarray as xr
+
+from xrise import cf, labels
+from xrise.arguments import scales
+from xrise.arguments.baselines import Baseline, Lookup, check_complete
+from xrise.arguments.designs import Sampling, plan
+from xrise.arguments.problem import Inputs, Problem
+from xrise.arguments.roles import Dims, Roles, Variables, is_one_label
+from xrise.graph.steps import Index, Source, each
+from xrise.masking.design import Design
+from xrise.masking.edits import Blend, Change
+from xrise.masking.methods import Gaussian, Method
+from xrise.probe import Table, probe
+
+_MAPS = ("saliency", "effect", "saliency_error")
+
+
+def explain(
+    da: xr.DataArray,
+    model: Any,
+    dims: Dims = None,
+    *,
+    variables: Variables = None,
+    method: Method | None = None,
+    inputs: Inputs = None,
+    n_masks: int | None = None,
+    sampling: Sampling = "even",
+    seed: int = 0,
+    sample_dims: Dims = "sample",
+    variable_dim: str | None = "variable",
+) -> xr.Dataset:
+    r"""Map where and when a video mattered to a model's prediction, lazily.
+
+    Each mask :math:`G_j` perturbs the video, and the response :math:`r_j` is the change in the
+    prediction. The saliency is :math:`\sum_j |r_j| G_j / \sum_j G_j`.
+
+    Parameters
+    ----------
+    da
+        The video. The model receives ``(batch, *its other dimensions, in its order)``.
+    model
+        A function of a NumPy batch, a model of a known framework, a path to one, a list of these
+        (an ensemble) or an `xrise.Model`.
+    dims
+        The dimensions that masks vary along, and that the saliency keeps: ``("lat", "lon")`` is
+        S-RISE, ``"time"`` is T-RISE and all three are ST-RISE. Default: all with no other role.
+    variables
+        A label, a list of labels, or a mapping from a name to labels that are perturbed together.
+        Default: each variable in turn.
+    method
+        `Gaussian` (the default), `Fade`, `Bernoulli` or `Occlusion`.
+    inputs
+        Further inputs of the model, never perturbed: a sequence, passed after the video, or a
+        mapping, passed by name. They are matched to the video along its sample dimensions.
+    n_masks
+        The most masks for each instance and variable. Default: the fewest that are accurate to
+        about 2%.
+    sampling
+        ``"even"`` spreads the masks evenly, and runs every one where they are few. ``"random"``
+        is the paper's independent draws.
+    seed
+        For random masks.
+    sample_dims
+        The dimensions over separate instances.
+    variable_dim
+        The dimension over variables.
+
+    Returns
+    -------
+    A lazy Dataset with ``saliency``, ``effect``, ``saliency_error``, ``prediction``, ``noise``,
+    ``response``, and the ``amplitude`` or ``baseline``.
+
+    Examples
+    --------
+    >>> rain = xr.DataArray(np.arange(30.0), {"time": range(1, 31)})
+    >>> result = explain(rain, lambda batch: batch[:, 9])
+    >>> int(result.saliency.idxmax("time"))
+    10
+    """
+    method = Gaussian() if method is None else method
+    roles = Roles.of(da, dims, sample_dims, variable_dim)
+    groups = roles.groups(variables)
+    video = labels.with_plain_coords(da)
+    planned = plan(video, roles.explained, method, n_masks, sampling, seed)
+    design = planned.design
+    problem = Problem.of(da, video, roles, model, inputs)
+    problem.check_size("The saliency", math.prod(design.shape))
+    problem.check_size("The table of responses", design.count)
+    if problem.model.members and "member" in {*video.dims, *video.coords, *problem.outputs.sizes}:
+        raise ValueError("members=True needs the name 'member' for itself. Rename the input's.")
+
+    channels = _Channels(roles.variable, list(groups.values()))
+    perturbed = {channel for group in groups.values() for channel in group}
+    coords = _coords(video, roles, groups, variables) | planned.coords()
+    if isinstance(method, Gaussian):
+        amplitude = scales.for_each_variable(
+            da.variable, roles, "amplitude", method.amplitude, perturbed
+        )
+        bounds = scales.by_channel(roles, "bounds", method.bounds)
+        make_edits: Any = partial(_add_bumps, design, channels, bounds)
+        operands, data = [Source.split(amplitude, ())], {"amplitude": amplitude}
+        chosen = {"amplitude": method.amplitude or "standard deviation", "bounds": method.bounds}
+    else:
+        baseline = Baseline.of(video, roles, method.baseline, perturbed)
+        make_edits = partial(_remove, design, channels, baseline.lookup)
+        operands, data = baseline.sources, {"baseline": baseline.recorded}
+        chosen = {"baseline": baseline.setting}
+        coords |= baseline.coords
+
+    members = {name: [roles.labels[c] for c in group] for name, group in groups.items()}
+    stage = problem.stage(
+        {"kind": "explain", "variables": members, **planned.settings}
+        | {"method": planned.settings["method"] | chosen}
+    )
+    one_label = roles.variable is None or is_one_label(variables)
+    entries: dict[Hashable, int] = {} if one_label else {roles.variable: len(groups)}
+    summarise = partial(_summarise, design, channels, problem.model.members)
+    summaries = probe(stage, entries, design.count, make_edits, operands, summarise)
+
+    outputs = list(problem.outputs.sizes)
+    sizes = roles.sizes | problem.outputs.sizes
+    sizes |= {"mask": design.count}
+    kept = [d for d in da.dims if d in roles.sample or d in roles.explained or d in entries]
+    shapes = dict.fromkeys(_MAPS, (*kept, *outputs))
+    if problem.model.members:
+        sizes["member"] = problem.caller.model.n_members
+        shapes["member_saliency"] = (*kept, *outputs, "member")
+        coords["member"] = xr.Variable("member", np.arange(sizes["member"]))
+    fields = {name: summaries.field(name, on, sizes, np.float32) for name, on in shapes.items()}
+    for variable in fields.values():
+        variable.attrs = labels.grid_mapping(video)
+    table = [*roles.sample, *entries, "mask", *outputs]
+    fields["response"] = summaries.field("response", table, sizes, np.float32)
+    predictions = problem.predictions(stage, summaries, problem.model.members)
+    return problem.result("Saliency", stage, fields | predictions | data, coords)
+
+
+def masks(
+    da: xr.DataArray,
+    dims: Dims = None,
+    *,
+    method: Method | None = None,
+    n_masks: int | None = None,
+    sampling: Sampling = "even",
+    seed: int = 0,
+    sample_dims: Dims = "sample",
+    variable_dim: str | None = "variable",
+) -> xr.DataArray:
+    """The masks that `explain` uses with the same arguments, lazily, over ``(mask, *dims)``.
+
+    Values run from 0 (untouched) to 1 (the full amplitude, or wholly removed). Each mask's centre,
+    sign and weight are coordinates along ``mask``.
+    """
+    roles = Roles.of(da, dims, sample_dims, variable_dim)
+    video = labels.with_plain_coords(da)
+    planned = plan(video, roles.explained, method or Gaussian(), n_masks, sampling, seed)
+    design = planned.design
+    step = max(1, 2**21 // math.prod(design.shape))
+    chunks = dask.array.core.normalize_chunks((step, *design.shape), (design.count, *design.shape))
+    blocks = dict(zip(("mask", *roles.explained), map(len, chunks), strict=True))
+    made = each("masks", partial(_unsigned_masks, step), blocks, Source.constant("design", design))
+    lazy = dask.array.Array(made.graph, made.keys.name, chunks, dtype=np.float32)
+    coords = labels.coords_along(video, roles.explained) | planned.coords()
+    return xr.DataArray(lazy, coords, list(blocks), "masks", {"long_name": "mask", "units": "1"})
+
+
+@dataclass(frozen=True)
+class _Channels:
+    dim: Hashable | None
+    groups: Sequence[tuple[int, ...]]
+
+    def at(self, index: Index) -> tuple[int, ...]:
+        return self.groups[index.get(self.dim, 0)]
+
+
+def _add_bumps(
+    design: Design,
+    channels: _Channels,
+    bounds: Mapping[int, tuple[float | None, float | None]],
+    index: Index,
+    video: np.ndarray,
+    amplitude: np.ndarray,
+) -> Blend:
+    changes = []
+    for channel in channels.at(index):
+        low, high = bounds.get(channel, (None, None))
+        # A value already past a bound, as packing leaves some, is not pulled back by every mask.
+        floor = None if low is None else np.minimum(video[channel], float(low))
+        ceiling = None if high is None else np.maximum(video[channel], float(high))
+        changes.append(Change(channel, amplitude[channel].astype(video.dtype), floor, ceiling))
+    return Blend(video, design, changes)
+
+
+def _remove(
+    design: Design,
+    channels: _Channels,
+    lookup: Lookup,
+    index: Index,
+    video: np.ndarray,
+    *table: Any,
+) -> Blend:
+    baseline, changes = lookup(*table), []
+    for channel in channels.at(index):
+        present = np.isfinite(video[channel])
+        check_complete(baseline[channel], present, lookup.roles.labels[channel])
+        amount = np.zeros_like(video[channel])
+        np.subtract(baseline[channel], video[channel], out=amount, where=present)
+        changes.append(Change(channel, amount))
+    return Blend(video, design, changes)
+
+
+def _summarise(
+    design: Design,
+    channels: _Channels,
+    members: bool,
+    index: Index,
+    table: Table,
+    video: np.ndarray,
+) -> dict[str, np.ndarray]:
+    response = table.changes.mean(axis=1)
+    saliency, effect, error = design.maps(response)
+    if table.noise.any():
+        # Noise does not average out of a mean of sizes, so all of it counts as error.
+        error = np.hypot(error, table.noise)
+    maps = dict(zip(_MAPS, (saliency, effect, error), strict=True))
+    if members:
+        by_member = table.changes.transpose(0, 2, 1).reshape(design.count, -1)
+        maps["member_saliency"] = design.saliency_of(by_member, np.ones(design.count, bool))
+    uniform = tuple(range(len(design.shape), video.ndim - 1))
+    missing = np.all([np.isnan(video[c]).all(axis=uniform) for c in channels.at(index)], axis=0)
+    for name, field in maps.items():
+        maps[name] = field.astype(np.float32, order="C")
+        maps[name][missing] = np.nan
+    return maps | {"response": response} | table.unchanged()
+
+
+def _unsigned_masks(step: int, index: Index, design: Design) -> np.ndarray:
+    start = index["mask"] * step
+    return np.abs(design.masks(start, min(start + step, design.count), np.dtype(np.float32)))
+
+
+def _coords(
+    video: xr.DataArray,
+    roles: Roles,
+    groups: Mapping[Hashable, tuple[int, ...]],
+    variables: Variables,
+) -> dict[Hashable, xr.Variable]:
+    coords = labels.coords_along(video, [*roles.sample, *roles.explained])
+    # A series through time still belongs to a place, whose hemisphere names its seasons.
+    for name in (cf.latitude(video), cf.longitude(video)):
+        if name and roles.variable not in video[name].dims:
+            coords[name] = video[name].variable
+    if roles.variable is None:
+        return coords
+    if isinstance(variables, Mapping):
+        return coords | {roles.variable: labels.plain(xr.Variable(roles.variable, list(groups)))}
+    picked = [channel for (channel,) in groups.values()]
+    along = {roles.variable: picked[0] if is_one_label(variables) else picked}
+    own = {name: v for name, v in video.coords.variables.items() if v.dims == (roles.variable,)}
+    own.setdefault(roles.variable, video[roles.variable].variable)
+    return coords | {name: variable.isel(along) for name, variable in own.items()}
