@@ -1,0 +1,44 @@
+"""``xrise demo``: train a network on the synthetic catchment, then explain and score it."""
+
+from argparse import Namespace
+from importlib.util import find_spec
+from pathlib import Path
+
+import xrise
+from xrise import datasets
+from xrise.cli import paths
+from xrise.cli.cluster import running_on
+from xrise.cli.commands import write_report
+
+STORE, REPORT = "xrise-demo.zarr", "xrise-demo.html"
+_TITLE = "What a CNN-LSTM learnt of a synthetic catchment (true source area outlined)"
+_WORKERS = 2
+
+
+def run(arguments: Namespace) -> None:
+    if find_spec("tensorflow") is None:
+        raise ImportError(
+            "The demo trains a Keras network, but TensorFlow is not installed. Install xrise with "
+            "its 'tensorflow' extra, or run: pip install tensorflow"
+        )
+    paths.check_store(STORE, [], overwrite=True)
+    paths.check_report(REPORT, [STORE])
+    from xrise.cli import network
+
+    progress = not arguments.quiet
+    model = xrise.Model(network.train(progress=progress), units="m3 s-1")
+    video, source = datasets.catchment(samples=2), datasets.source_area()
+    method = xrise.Gaussian(bounds={"prec": (0, None)})
+    result = xrise.explain(video, model, ("time", "lat", "lon"), method=method)
+    with running_on(_WORKERS, None, quiet=arguments.quiet):
+        result = xrise.to_zarr(result, STORE, overwrite=True, progress=progress)
+        curves = xrise.compute(xrise.evaluate(video, model, result), progress=progress)
+
+    saliency = result["saliency"].sel(variable="prec")
+    share = float(saliency.where(source).sum() / saliency.sum())
+    print(
+        f"The true source area is {float(source.mean()):.0%} of the grid, and holds {share:.0%} "
+        "of the network's saliency for precipitation."
+    )
+    print(f"Store: {Path(STORE).resolve()}")
+    write_report(result, curves, REPORT, outline=source, title=_TITLE)
