@@ -11,7 +11,7 @@ import xarray as xr
 
 from xrise import labels
 from xrise.arguments.baselines import Baseline, Lookup, check_complete
-from xrise.arguments.problem import Inputs, Problem
+from xrise.arguments.problem import Inputs, Problem, check_size
 from xrise.arguments.rankings import Ranking, roles_for
 from xrise.arguments.roles import Dims
 from xrise.graph.steps import Index, Source
@@ -51,7 +51,7 @@ def evaluate(
     result
         A result of `explain`, or any DataArray on the video's labels, highest where cells matter
         most. A cell is one position over the dimensions that it shares with the video. Cells where
-        it is NaN are left as they are. Further dimensions, such as ``method``, are scored in turn.
+        it is NaN are left as they are. Further dimensions, such as ``ranking``, are scored in turn.
     baseline
         As for `Fade`. Default: each variable's mean over the array.
     steps
@@ -88,7 +88,7 @@ def evaluate(
     ranking = Ranking.of(result, video, roles, problem.outputs.sizes, remove)
     replacement = Baseline.of(video, roles, baseline, {c for g in ranking.removed for c in g})
     steps = int(steps or min(100, math.prod(roles.shape(roles.explained).values())))
-    problem.check_size("The curves", len(_CURVES) * steps)
+    check_size("The curves", len(_CURVES) * steps, problem.n_values)
 
     scores = ranking.scores
     entries = {d: n for d, n in scores.sizes.items() if d not in (*roles.sample, *roles.explained)}

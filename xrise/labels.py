@@ -65,10 +65,10 @@ def is_grid_mapping(variable: xr.Variable) -> bool:
     return bool({"grid_mapping_name", "crs_wkt", "spatial_ref"} & variable.attrs.keys())
 
 
-def describe(variables: Mapping[Hashable, xr.Variable], units: str | None) -> None:
+def describe(variables: Mapping[str, xr.Variable], units: str | None) -> None:
     """Give each variable of a result its long name and, if the model's are known, units."""
     for name, variable in variables.items():
-        long_name, power = _MEANINGS[str(name)]
+        long_name, power = _MEANINGS[name]
         variable.attrs["long_name"] = long_name
         if power == 0:
             variable.attrs["units"] = "1"

@@ -36,7 +36,7 @@ class Stage:
     inputs: Sequence[Source]  # the video, then the model's further inputs
     samples: Mapping[Hashable, int]
     instance_bytes: int
-    n_outputs: int
+    n_values: int
     settings: dict[str, Any]
     other_data: Sequence[Source] = ()
     order: int = field(default_factory=_built.__next__)
@@ -55,8 +55,7 @@ class Stage:
     def spot_check(self) -> dask.array.Array:
         """The model's outputs on a few rows of real data, over (draw, row, value)."""
         draws = 16 if self.random else 1
-        members = self.caller.model.n_members if self.caller.keep_members else 1
-        sizes = {"draw": draws, "row": 3, "value": members * self.n_outputs}
+        sizes = {"draw": draws, "row": 3, "value": self.n_values}
         first = dict.fromkeys(self.samples, 1)
         caller = Source.constant("model", self.caller)
         spots = each("spot", partial(_spot_check, draws), first, caller, *self.inputs)
@@ -166,7 +165,7 @@ def _spot_check(draws: int, index: Index, caller: Caller, *values: Any) -> dict[
     """The instance, and two blends with its mirror image, which stay in the data's own range."""
     instance = caller.instance(*values)
     video = caller.layout.for_edits(instance.video)[0]
-    mirror = np.flip(video, range(1, video.ndim))
+    mirror = np.flip(video, tuple(range(1, video.ndim)))
     mirror = np.where(np.isnan(mirror), video, mirror)
     rows = []
     for part in (0.0, 0.3, 0.9):

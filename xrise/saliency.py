@@ -14,7 +14,7 @@ from xrise import cf, labels
 from xrise.arguments import scales
 from xrise.arguments.baselines import Baseline, Lookup, check_complete
 from xrise.arguments.designs import Sampling, plan
-from xrise.arguments.problem import Inputs, Problem
+from xrise.arguments.problem import Inputs, Problem, check_size
 from xrise.arguments.roles import Dims, Roles, Variables, is_one_label
 from xrise.graph.steps import Index, Source, each
 from xrise.masking.design import Design
@@ -90,12 +90,13 @@ def explain(
     method = Gaussian() if method is None else method
     roles = Roles.of(da, dims, sample_dims, variable_dim)
     groups = roles.groups(variables)
+    check_size("The saliency", cells := math.prod(roles.shape(roles.explained).values()))
     video = labels.with_plain_coords(da)
     planned = plan(video, roles.explained, method, n_masks, sampling, seed)
     design = planned.design
     problem = Problem.of(da, video, roles, model, inputs)
-    problem.check_size("The saliency", math.prod(design.shape))
-    problem.check_size("The table of responses", design.count)
+    check_size("The saliency", cells, problem.n_values)
+    check_size("The table of responses", design.count, problem.n_values)
     if problem.model.members and "member" in {*video.dims, *video.coords, *problem.outputs.sizes}:
         raise ValueError("members=True needs the name 'member' for itself. Rename the input's.")
 

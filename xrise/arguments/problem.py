@@ -56,15 +56,10 @@ class Problem:
         )
         return cls(video, roles, model, others, outputs, caller)
 
-    def check_size(self, what: str, values: int) -> None:
-        """Refuse a result that is too large for the one task that makes it."""
-        each = self.outputs.count * (self.caller.model.n_members if self.model.members else 1)
-        if values * each > MOST_VALUES:
-            raise ValueError(
-                f"{what} would hold {values:,} values for each of {each:,} outputs, and the limit "
-                f"is {MOST_VALUES:,} in all for one instance and variable. Choose what to explain "
-                "with xrise.Model(outputs=..., target=...), or explain fewer dims."
-            )
+    @property
+    def n_values(self) -> int:
+        """The numbers that one call gives for each row."""
+        return self.outputs.count * (self.caller.model.n_members if self.model.members else 1)
 
     def stage(self, own: dict[str, Any], other_data: Sequence[Source] = ()) -> Stage:
         roles, prepared = self.roles, self.caller.model
@@ -89,14 +84,14 @@ class Problem:
             [Source.split(part, roles.sample) for part in (self.video.variable, *self.others)],
             roles.shape(roles.sample),
             math.prod(roles.shape(roles.instance).values()) * prepared.dtype.itemsize,
-            self.outputs.count,
+            self.n_values,
             settings.as_json(recorded),
             other_data,
         )
 
     def predictions(
         self, stage: Stage, summaries: Source, members: bool = False
-    ) -> dict[Hashable, xr.Variable]:
+    ) -> dict[str, xr.Variable]:
         """The unchanged instance's prediction and noise, which every table starts with."""
         if math.prod(summaries.keys.blocks.values()) > math.prod(stage.samples.values()):
             # Reading them from one variable's table would run its masks when another is selected.
@@ -112,7 +107,7 @@ class Problem:
         self,
         title: str,
         stage: Stage,
-        variables: Mapping[Hashable, xr.Variable],
+        variables: Mapping[str, xr.Variable],
         coords: Mapping[Hashable, xr.Variable],
     ) -> xr.Dataset:
         labels.describe(variables, self.model.units)
@@ -120,6 +115,19 @@ class Problem:
         coords = {**coords, **self.outputs.coords}
         coords[scales.DIM] = labels.plain(xr.Variable(scales.DIM, names))
         return xr.Dataset(variables, coords, settings.attributes(title, stage.settings))
+
+
+def check_size(what: str, values: int, outputs: int = 1) -> None:
+    """Refuse a result that is too large for the one task that makes it."""
+    if values * outputs <= MOST_VALUES:
+        return
+    each, fix = f" for each of {outputs:,} outputs", "Choose outputs with xrise.Model(target=...)"
+    if outputs == 1:
+        each, fix = "", "Coarsen the grid"
+    raise ValueError(
+        f"{what} would hold {values:,} values{each}, and the limit is {MOST_VALUES:,} in all for "
+        f"one instance and variable. {fix}, or explain fewer dims."
+    )
 
 
 def _unchanged(index: Index, table: Table, video: np.ndarray) -> dict[str, np.ndarray]:

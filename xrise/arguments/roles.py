@@ -95,7 +95,9 @@ class Roles:
 
 
 def is_one_label(variables: Variables) -> bool:
-    return variables is not None and not isinstance(variables, Mapping) and np.ndim(variables) == 0
+    if isinstance(variables, xr.DataArray | np.ndarray):
+        return variables.ndim == 0
+    return isinstance(variables, str) or not isinstance(variables, Iterable | None)
 
 
 def _as_list(labels: Any) -> list[Hashable]:

@@ -46,8 +46,8 @@ def for_each_variable(
         data = video.transpose(*roles.sample, ...).values
         parts = [moments({}, data[place]) for place in np.ndindex(*samples.values())]
         return xr.Variable(DIM, merge({}, parts)[name])
-    parts = each("moments", moments, samples, Source.split(read_again(video), roles.sample))
-    return each("scale", merge, {}, parts).field(name, [DIM], {DIM: len(values)}, float)
+    lazy = each("moments", moments, samples, Source.split(read_again(video), roles.sample))
+    return each("scale", merge, {}, lazy).field(name, [DIM], {DIM: len(values)}, float)
 
 
 def _moments(axis: int | None, channels: Sequence[int], index: Index, video: Any) -> np.ndarray:

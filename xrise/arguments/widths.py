@@ -24,6 +24,7 @@ def sigma_by_dim(obj: cf.Labelled, axes: Sequence[Axis], sigma: Sigma) -> dict[s
     """Sigma for each axis. Lists, such as stations, have none unless they are given one."""
     names = [axis.name for axis in axes]
     default = {axis.name: max(0.75, axis.size / 13) for axis in axes if axis.ordered}
+    given: dict[str, Any]
     if isinstance(sigma, Mapping):
         given = {dim: width for key, width in sigma.items() for dim in _dims_of(obj, key)}
     elif is_length(sigma):

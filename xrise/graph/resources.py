@@ -55,7 +55,7 @@ def count_blocks(rows: int, row_bytes: int, tables: int) -> int:
 
 def _scheduler_threads() -> int:
     get = get_scheduler()
-    if hasattr(client := getattr(get, "__self__", None), "nthreads") and not client.asynchronous:
+    if (client := getattr(get, "__self__", None)) and not client.asynchronous:
         return sum(client.nthreads().values()) or _UNSCALED_CLUSTER_THREADS
     return 1 if get is get_sync else dask.config.get("num_workers", None) or CPU_COUNT
 

@@ -79,7 +79,7 @@ class Source:
         return cls(Keys(array.name, blocks, variable.dims), array.dask)
 
     def field(
-        self, name: str, dims: Sequence[Hashable], sizes: Mapping[Hashable, int], dtype: Any
+        self, name: str, dims: Sequence[Hashable], sizes: Mapping[Any, int], dtype: Any
     ) -> xr.Variable:
         """The lazy variable made of each value's item `name`, which spans the other `dims`.
 

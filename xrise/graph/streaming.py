@@ -1,11 +1,14 @@
 """Rechunk arrays that may be larger than memory, however they were chunked."""
 
 import itertools
+import uuid
 from collections.abc import Hashable, Mapping
 
 import dask.array
 import xarray as xr
-from dask.graph_manipulation import clone
+from dask.core import flatten
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias, Task
 
 # The most bytes of an input that are worth keeping in memory instead of reading them again.
 HELD_BYTES = 2**27
@@ -34,7 +37,7 @@ def read_again(variable: xr.Variable) -> xr.Variable:
     """The same values from tasks of their own, so that a first pass is not held for the second."""
     if variable.chunks is None or variable.nbytes <= HELD_BYTES:
         return variable
-    return variable.copy(data=clone(variable.data), deep=False)
+    return variable.copy(data=_copy_tasks(variable.data), deep=False)
 
 
 def _in_slabs(array: dask.array.Array, axis: int, step: int) -> dask.array.Array:
@@ -48,4 +51,24 @@ def _in_slabs(array: dask.array.Array, axis: int, step: int) -> dask.array.Array
         return array
     edges = itertools.pairwise([*range(0, length, slab), length])
     slabs = (array[(*(slice(None),) * axis, slice(*ends))] for ends in edges)
-    return dask.array.concatenate([clone(part) for part in slabs], axis)
+    return dask.array.concatenate([_copy_tasks(part) for part in slabs], axis)
+
+
+def _copy_tasks(array: dask.array.Array) -> dask.array.Array:
+    """The array under new keys. Dask's own `clone` misses the references inside Task objects."""
+    name, keys = f"xrise-read-{uuid.uuid4().hex}", list(flatten(array.__dask_keys__()))
+    with dask.config.set({"optimization.fuse.active": True}):
+        graph = dict(array.__dask_optimize__(array.dask, keys))
+    # Data in the graph, and data that is already on workers, is shared.
+    work = [
+        k
+        for k, node in graph.items()
+        if isinstance(node, Task | Alias) and k not in node.dependencies
+    ]
+    renamed = {key: (name.replace("read", "source"), i) for i, key in enumerate(work)}
+    for key, new in renamed.items():
+        graph[new] = graph.pop(key).substitute(renamed, key=new)
+    for key in keys:
+        graph[name, *key[1:]] = Alias((name, *key[1:]), renamed.get(key, key))
+    layers = HighLevelGraph.from_collections(name, graph)
+    return dask.array.Array(layers, name, array.chunks, dtype=array.dtype)

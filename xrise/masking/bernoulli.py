@@ -11,7 +11,7 @@ from xrise.masking.design import Maps, ratio
 
 # Masks are drawn in runs of this length, so that any one can be made from its number.
 _RUN = 64
-_HELD_VALUES = 2**21
+_HELD_VALUES = 2**18
 
 
 @dataclass(frozen=True, eq=False)

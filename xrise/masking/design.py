@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 MOST_MASKS = 2_000_000
 
@@ -50,6 +51,6 @@ def check_count(count: int) -> None:
         )
 
 
-def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> np.ndarray:
     """A weighted mean from its two sums: 0 where no mask reaches."""
-    return numerator / np.maximum(denominator, np.finfo(float).tiny)
+    return np.divide(numerator, np.maximum(denominator, np.finfo(float).tiny))

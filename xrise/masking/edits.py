@@ -7,7 +7,7 @@ memory. A batch has rows in front, and starts as copies of the video.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -87,7 +87,10 @@ class Sweeps:
             before, after = (self.video, self.removed) if deleting else (self.removed, self.video)
             # Each step is the one before with a few more cells swapped.
             batch[row], done = (batch[row - 1], done) if curve == last_curve else (before, 0)
-            cells = (slice(None), *(index[done : counts[step]] for index in self.orders[order]))
+            cells: Any = (
+                slice(None),
+                *(index[done : counts[step]] for index in self.orders[order]),
+            )
             batch[row][cells] = after[cells]
             last_curve, done = curve, counts[step]
 
