@@ -44,7 +44,7 @@ class Figures:
     def __init__(self, name: str, view: View, pool: Pool) -> None:
         self.pool = pool
         self.figures = [
-            _figure(f"{name}/{i}", panel, _size(view, i)) for i, panel in enumerate(view.panels)
+            _figure(f"{name}/{i}", panel, _size(view, i)) for i, panel in enumerate(view.at(0))
         ]
         # Only cells that some pixel shows are stored.
         self.cells: Any = slice(None)
@@ -59,7 +59,7 @@ class Figures:
         packed: dict[str, Any] = {
             "subject": view.subject,
             "facts": view.facts,
-            "panels": [self._panel(panel) for panel in view.panels],
+            "panels": [self._panel(panel) for panel in view.at(0)],
         }
         if film := view.film:
             frames = np.stack([self._levels(film.frame(i), view.panels[0]) for i in steps])
@@ -140,7 +140,7 @@ def _figure(name: str, panel: Panel, size: tuple[int, int]) -> Any:
         palette = _palette(panel.scale.cmap)
         colors = models.LinearColorMapper(palette, low=low, high=high, nan_color=marks.MISSING)
         bar = models.ColorBar(color_mapper=colors, name=f"{name}/bar", width=12, padding=4)
-        bar.update(title=" ", title_text_font_style="normal")
+        bar.update(title=" ", title_text_font_style="normal", title_standoff=6)
         bar.ticker = models.BasicTicker(desired_num_ticks=4)
         figure.add_layout(bar, "right")
 
@@ -197,9 +197,7 @@ def _glyph(figure: Any, mark: marks.Mark, source: Any, colors: Any) -> Any:
             style = {"marker": "triangle", "fill_color": "white", "line_color": marks.INK}
             return figure.scatter("x", "y", size=12, source=source, **style)
         case marks.Notes():
-            style = {"text_align": "center", "text_font_size": "11px", "text_color": marks.INK}
-            style |= marks.BOXED_TEXT if mark.boxed else {}
-            return figure.text("x", "y", "texts", source=source, **style)
+            return figure.text("x", "y", "texts", source=source, **mark.style)
 
 
 def _column_names(mark: marks.Mark) -> list[str]:

@@ -1,8 +1,8 @@
 """Render a scene as HoloViews objects."""
 
 import html
-from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import holoviews as hv
@@ -30,24 +30,27 @@ def draw(scene: Scene, time: xr.DataArray | None, options: Mapping[str, Any]) ->
 
     first = view(*(known[0] for known in scene.selectors.values()))
     slider = [] if first.film is None or time is None else [_slider(time, first.film)]
+    stacked = len(first.panels) == 1 or first.panels[0].aspect < 0.45
     has_map = any(panel.scale for panel in first.panels)
 
     def element(index: int, *key: Any) -> Any:
         shown, steps = view(*key[: len(selectors)]), key[len(selectors) :]
         panel = (shown.at(_step(slider[0], *steps)) if steps else shown.panels)[index]
         title = labels.join([panel.title, shown.subject if index == 0 else ""])
-        size = panel.size(*((400, 400) if len(shown.panels) > 1 else (680, 480)))
+        size = panel.size(680, 480) if stacked else panel.size(400, 400)
         return _overlay(panel, title, size, options if panel.scale or not has_map else {})
 
     def dynamic(index: int) -> Any:
+        # All or none: options set on a mixed Layout leak from its elements to its DynamicMaps.
+        if not selectors + slider:
+            return element(index)
         dims = selectors + (slider if index != 1 else [])
-        callback: Callable[..., Any] = partial(element, index)
-        return hv.DynamicMap(lambda *key: callback(*key), kdims=dims) if dims else callback()
+        return hv.DynamicMap(lambda *key: element(index, *key), kdims=dims)
 
     plots = [dynamic(index) for index in range(len(first.panels))]
     if len(plots) == 1:
         return plots[0]
-    return hv.Layout(plots).cols(2).opts(shared_axes=False, title="")
+    return hv.Layout(plots).cols(1 if stacked else 2).opts(shared_axes=False, title="")
 
 
 def _slider(time: xr.DataArray, film: marks.Film) -> hv.Dimension:
@@ -81,6 +84,8 @@ def _overlay(panel: Panel, title: str, size: tuple[int, int], options: Mapping[s
         "xlim": panel.x.limits,
         "ylim": panel.y.limits,
         "shared_axes": False,
+        # Bokeh clips the panels of a layout whose borders differ.
+        "backend_opts": {"plot.min_border_top": 32, "plot.min_border_left": 80},
         "fontsize": {"title": "10pt", "legend": "8pt"},
     }
     if not {"width", "height", "responsive", "aspect", "data_aspect"} & set(options):
@@ -94,7 +99,7 @@ def _overlay(panel: Panel, title: str, size: tuple[int, int], options: Mapping[s
     layers = [
         _data(mark, panel, frame | dict(options))
         if isinstance(mark, marks.Data)
-        else _guide(mark, panel).opts(framewise=True)
+        else _guide(mark, panel).opts(apply_ranges=False, framewise=True, axiswise=True)
         for mark in panel.marks
     ]
     if len(layers) == 1:
@@ -136,15 +141,6 @@ def _guide(mark: marks.Mark, panel: Panel) -> Any:
         case marks.Pins(across, up):
             pins = hv.Points((across, up), [x, y])
             return pins.opts(marker="triangle", size=12, color="white", line_color=marks.INK)
-        case marks.Notes(across, up, texts, boxed):
+        case marks.Notes(across, up, texts):
             notes = hv.Labels((across, up, texts), [x, y], "text")
-            return notes.opts(
-                text_font_size="8pt",
-                text_baseline="bottom",
-                text_color=marks.INK,
-                hooks=[_box] if boxed else [],
-            )
-
-
-def _box(plot: Any, _: Any) -> None:
-    plot.handles["glyph"].update(**marks.BOXED_TEXT)
+            return notes.opts(hooks=[lambda plot, _: plot.handles["glyph"].update(**mark.style)])

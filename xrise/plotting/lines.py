@@ -25,6 +25,10 @@ class Track:
     names: list[str]
     hemisphere: int = 0  # 1 north, -1 south, 0 both or unknown
 
+    @property
+    def order(self) -> np.ndarray:
+        return np.argsort(self.x, kind="stable")
+
     def panel(self, title: str, values: np.ndarray, y: Axis, error: np.ndarray | None) -> Panel:
         """Values along the track, in a band of two errors. `y` must already hold the values."""
         low, high = y.limits
@@ -32,19 +36,19 @@ class Track:
         if self.axis.ticks:
             marks.append(Bars(values, self.x, self.names))
             return Panel(title, self.axis, replace(y, limits=(low * 1.05, high * 1.05)), marks, 0.6)
-        order = np.argsort(self.x, kind="stable")
+        order = self.order
         x, values = self.x[order], values[order]
         if error is not None:
             spread, centre = 2 * np.nan_to_num(error[order]), np.nan_to_num(values)
             marks.append(Band(x, np.maximum(centre - spread, 0), centre + spread))
             high = max(high, float((centre + spread).max()))
             if spread.any():
-                title = labels.join([title, "band of ±2 errors"])
+                title = labels.join([title, "shaded: ±2 errors"])
         if low < 0:
             marks.append(Stroke(x[[0, -1]], np.zeros(2), "#888888", 0.8))
         room = _HEADROOM * (high - low)
         if x.dtype.kind == "M":
-            marks = [*_seasons(x, self.hemisphere, high + room / 5), *marks]
+            marks = [*_seasons(x, self.hemisphere, high + room / 2), *marks]
         marks.append(Series(values, x, [self.names[i] for i in order]))
         return Panel(title, self.axis, replace(y, limits=(low * 1.05, high + room)), marks, 0.4)
 
@@ -58,7 +62,7 @@ def track(coordinate: xr.Variable, name: str, hemisphere: int = 0) -> Track:
         return Track(Axis(key, label, (-0.6, x.size - 0.4), labels.ticks(names)), x, names)
     if cf.holds_dates(coordinate):
         x = values.astype("M8[ms]") if values.dtype.kind == "M" else _place_dates(values)
-        label = "" if x.dtype.kind == "M" else "year"
+        key, label = ("date", "") if x.dtype.kind == "M" else ("year", "year")
     elif values.dtype.kind == "m":
         x, label = values / _DAY, f"{labels.shorten(name)} (days)"
     else:
@@ -98,12 +102,12 @@ def _seasons(x: np.ndarray, hemisphere: int, height: float) -> tuple[Spans, Note
     first, last = x[[0, -1]].astype("M8[M]").astype(int)
     months = np.arange(first - (first + 1) % 3, last + 1, 3)
     days = (x[-1] - x[0]) / _DAY
-    if not 45 <= days <= 6 * 366 or days / (x.size - 1) > 93:
+    if not 45 <= days <= 5 * 366 or days / (x.size - 1) > 93:
         months = months[:0]
     start, end = (np.clip(m.astype("M8[M]"), x[0], x[-1]) for m in (months, months + 3))
     season = ((months + 1) // 3 + 2 * (hemisphere < 0)) % 4
     share = (end - start) / _DAY / days
-    named = share > 1 / 12 if days < 1000 else (share > 1 / 26) & (season % 2 == 0)
+    named = share > 1 / 12 if days < 1000 else (share > 1 / 22) & (season % 2 == 0)
     names = [(_SEASONS if hemisphere else _MONTHS)[i] for i in season[named]]
     middle = (start + (end - start) / 2)[named]
     spans = Spans(start, end, _SHADES[season].tolist())

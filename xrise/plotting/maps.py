@@ -31,6 +31,16 @@ class Map:
         marks = [replace(self.data, values=values), *self.overlays]
         return Panel(title, self.x, self.y, marks, self.aspect, scale)
 
+    def named(self, x: np.ndarray, y: np.ndarray, names: Sequence[str]) -> tuple[Notes, ...]:
+        """Names above their places, or below where a neighbour just to the north is in the way."""
+        east, north = (x - x[:, None]) / np.ptp(self.x.limits), y - y[:, None]
+        crowded = ((abs(east) < 0.25) & (north > 0) & (north < 0.1 * np.ptp(self.y.limits))).any(1)
+        return tuple(
+            Notes(x[side], y[side], np.array(names)[side].tolist(), lift)
+            for side, lift in ((~crowded, 16), (crowded, -16))
+            if side.any()
+        )
+
 
 def find(array: xr.DataArray, dims: Sequence[str], pixels: int = grids.MOST_PIXELS) -> Map | None:
     """The map over some of `dims`: by latitude and longitude, or else over the last two."""
@@ -51,7 +61,9 @@ def find(array: xr.DataArray, dims: Sequence[str], pixels: int = grids.MOST_PIXE
             (y_dim, "y", raster.y, y_ticks),
         ]
     )
+    # Sides in the same units, or both counted in cells, are drawn to the same scale.
     alike = labels.units(array[x_dim]) == labels.units(array[y_dim])
+    alike &= 1 / 3 < (np.ptp(raster.x) / x.size) / (np.ptp(raster.y) / y.size) < 3
     aspect = np.ptp(raster.y) / np.ptp(raster.x) if alike else 0.6
     aspect = float(np.clip(aspect, _FLATTEST, _TALLEST))
     return Map((y_dim, x_dim), across, up, aspect, Image(_NO_VALUES, raster), False)
@@ -62,12 +74,9 @@ def _geographic(lon: xr.DataArray, lat: xr.DataArray, dims: tuple[str, ...], pix
         lon, lat = (side.transpose(*dims) for side in xr.broadcast(lon, lat))
     x, y = grids.unwrap(lon.values.astype(float)), lat.values.astype(float)
     data: Image | Dots
-    names: tuple[Mark, ...] = ()
     if len(dims) == 1:
         data = Dots(_NO_VALUES, x, y, labels.entries(lon[dims[0]]))
-        if x.size <= _MOST_NAMES and lon[dims[0]].dtype.kind in "OSUT":
-            names = (Notes(x, y, data.names, boxed=True),)
-        margin = 0.12 * max(np.nanmax(side) - np.nanmin(side) for side in (x, y)) or 1
+        margin = 0.15 * max(np.nanmax(side) - np.nanmin(side) for side in (x, y)) or 1
         across, up = ((np.nanmin(side) - margin, np.nanmax(side) + margin) for side in (x, y))
         up = max(up[0], -90), min(up[1], 90)
     else:
@@ -79,7 +88,10 @@ def _geographic(lon: xr.DataArray, lat: xr.DataArray, dims: tuple[str, ...], pix
     y_label = "lat. (°N),\nstretched" if aspect > true else "latitude (°N)"
     x_axis = Axis(labels.identifier(lon.name, "lon"), x_label, across)
     y_axis = Axis(labels.identifier(lat.name, "lat"), y_label, up)
-    return Map(dims, x_axis, y_axis, aspect, data, True, names)
+    found = Map(dims, x_axis, y_axis, aspect, data, True)
+    if isinstance(data, Dots) and x.size <= _MOST_NAMES and lon[dims[0]].dtype.kind in "OSUT":
+        return replace(found, overlays=found.named(x, y, data.names))
+    return found
 
 
 def _positions(coordinate: xr.DataArray) -> tuple[np.ndarray, dict[int, str]]:

@@ -9,12 +9,6 @@ import numpy as np
 INK = "#1a1a1a"
 BLUE = "#1d5c9e"
 MISSING = "#d4d4d4"
-BOXED_TEXT = {  # as Bokeh names it
-    "y_offset": -9,
-    "padding": 1,
-    "background_fill_color": "white",
-    "background_fill_alpha": 0.75,
-}
 
 
 def midpoints(limits: tuple[float, float], count: int) -> np.ndarray:
@@ -110,12 +104,25 @@ class Pins:
 
 @dataclass(frozen=True)
 class Notes:
-    """Text centred above each position. Boxed text stays legible on a map."""
+    """Text centred on each position, or on a map, boxed and lifted clear of a marker."""
 
     x: np.ndarray
     y: np.ndarray
     texts: Sequence[str]
-    boxed: bool = False
+    lift: int = 0  # pixels
+
+    @property
+    def style(self) -> dict[str, Any]:
+        """Text properties, as Bokeh names them."""
+        return {
+            "text_align": "center",
+            "text_baseline": "middle",
+            "text_font_size": "11px",
+            "text_color": INK,
+            "y_offset": -self.lift,
+            "background_fill_color": "white" if self.lift else None,
+            "background_fill_alpha": 0.75,
+        }
 
 
 Data = Image | Dots | Series | Bars
@@ -161,13 +168,25 @@ class Film:
     times: np.ndarray
     strength: np.ndarray
 
+    def highlights(self, count: int) -> list[int]:
+        """Strong frames that lie well apart, in order of time. Clear peaks come first."""
+        order = np.argsort(self.times)
+        strength = self.strength[order]
+        around = np.pad(strength, 1)
+        peak = (strength >= np.maximum(around[:-2], around[2:])) & (strength > strength.max() / 5)
+        picked: list[int] = []
+        for step in np.lexsort((-strength, ~peak)):
+            if len(picked) < count and all(abs(step - p) > order.size / 12 for p in picked):
+                picked.append(step)
+        return order[sorted(picked)].tolist()
+
 
 @dataclass(frozen=True)
 class View:
     """All that one choice of the selectors shows.
 
-    With a film, the panels are a frame, the mean over time and the time line. The frame's data
-    is its first mark, and the time line's cursor is its last.
+    With a film, the panels are a frame, the mean over time and the time line, and the frame's
+    data is its first mark.
     """
 
     subject: str
@@ -176,7 +195,7 @@ class View:
     film: Film | None = None
 
     def at(self, step: int) -> Sequence[Panel]:
-        """The panels with the slider at `step`."""
+        """The panels with the slider at `step`. The time line gains a cursor as its last mark."""
         if self.film is None:
             return self.panels
         frame, mean, line = self.panels
@@ -186,7 +205,7 @@ class View:
         return [
             replace(frame, title=self.film.names[step], marks=marks),
             mean,
-            replace(line, marks=[*line.marks[:-1], cursor]),
+            replace(line, marks=[*line.marks, cursor]),
         ]
 
 

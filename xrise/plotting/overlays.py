@@ -9,7 +9,7 @@ import xarray as xr
 
 from xrise.plotting import labels, maps
 from xrise.plotting.maps import Map
-from xrise.plotting.marks import Image, Mark, Notes, Pins, Stroke
+from xrise.plotting.marks import Image, Mark, Pins, Stroke
 
 Points = Mapping[str, tuple[float, float]]
 
@@ -29,7 +29,7 @@ def add(base: Map, grid: xr.DataArray, points: Points | None, outline: Any) -> M
             raise ValueError("points must map names to positions, as in {'well': (lon, lat)}.")
         x, y = np.array(list(points.values()), dtype=float).T
         x = _onto(base, x)
-        marks += [Pins(x, y), Notes(x, y, [labels.shorten(name) for name in points], boxed=True)]
+        marks += [Pins(x, y), *base.named(x, y, [labels.shorten(name) for name in points])]
     return replace(base, overlays=(*base.overlays, *marks))
 
 

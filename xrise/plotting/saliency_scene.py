@@ -115,19 +115,25 @@ class SaliencyScene:
         self, view: View, part: xr.Dataset, array: xr.Variable, error: Any, scale: Scale
     ) -> View:
         across = tuple(range(1, array.ndim))
-        spread = None if error is None else _mean(error.data, across)
-        series, mean, spread = dask.compute(_mean(array.data, across), _mean(array.data, 0), spread)
+        series, mean, strength, spread = dask.compute(
+            _mean(array.data, across),
+            _mean(array.data, 0),
+            _mean(abs(array.data), across),
+            None if error is None else _mean(error.data, across),
+        )
         track = self._track(part, self.time)
-        line = track.panel("Mean over space", series, _fitted(scale, series), spread)
         panels = [
             self._panel("", part, mean.ravel(), None, scale),
             self._panel("Mean over time", part, mean.ravel(), None, _fitted(scale, mean)),
-            replace(line, marks=[*line.marks, line.marks[-1]]),
+            track.panel("Mean over space", series, _fitted(scale, series), spread),
         ]
-        strength = np.nan_to_num(abs(series))
-        film = Film(lambda i: np.asarray(array.data[i]).ravel(), track.names, track.x, strength)
-        view = replace(view, panels=panels, film=film)
-        return replace(view, panels=view.at(int(strength.argmax())))
+        order = slice(None) if self.map else self._track(part, self.space[0]).order
+
+        def frame(step: int) -> np.ndarray:
+            return np.asarray(array.data[step]).ravel()[order]
+
+        film = Film(frame, track.names, track.x, np.nan_to_num(strength))
+        return replace(view, panels=panels, film=film)
 
     def _panel(
         self, title: str, part: xr.Dataset, values: np.ndarray, error: Any, scale: Scale
@@ -144,7 +150,10 @@ class SaliencyScene:
         if dim is None:
             return lines.track(xr.Variable((), "whole input"), "")
         dates = cf.dates(part, dim)
-        return lines.track((part[dim] if dates is None else dates).variable, dim, self.hemisphere)
+        along = (part[dim] if dates is None else dates).variable
+        if dim == cf.longitude(part):
+            along = xr.Variable(dim, grids.unwrap(along.values), along.attrs)
+        return lines.track(along, dim, self.hemisphere)
 
 
 def _layers(result: xr.Dataset, names: list[str]) -> dict[str, tuple[str, dict[str, int]]]:

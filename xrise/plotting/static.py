@@ -64,7 +64,7 @@ def _height(view: View, narrow: bool) -> float:
     if len(view.panels) == 2:
         return 2.9
     if aspect > 0.45:
-        return min((2.5 if narrow else 3.5) * aspect, 4.2) + 0.85
+        return min((2.3 if narrow else 3.3) * aspect, 3.6) + 0.85
     return min(5.8 * aspect, 2.6 if view.panels[0].scale else 1.7) + 0.85
 
 
@@ -88,13 +88,14 @@ def _block(block: Any, view: View) -> None:
 
 def _film(block: Any, view: View, film: Film) -> None:
     frame, mean, line = view.panels
-    steps = key_frames(film, len(_LETTERS))
+    steps = film.highlights(len(_LETTERS))
     top, bottom = block.subfigures(2, height_ratios=_film_heights(frame.aspect))
     shape = (2, 2) if frame.aspect < 0.55 else (1, len(steps))
     axes = top.subplots(*shape, sharex=True, sharey=True, squeeze=False).ravel()
     for ax, letter, step in zip(axes, _LETTERS, steps, strict=False):
         panel = view.at(step)[0]
-        colored = _draw(ax, replace(panel, title=f"({letter}) {panel.title}"), ticks=3)
+        unnamed = [mark for mark in panel.marks if not isinstance(mark, marks.Notes)]
+        colored = _draw(ax, replace(panel, title=f"({letter}) {panel.title}", marks=unnamed), 3)
         ax.label_outer()
     for ax in axes[len(steps) :]:
         ax.remove()
@@ -104,25 +105,13 @@ def _film(block: Any, view: View, film: Film) -> None:
         line_ax, mean_ax = bottom.subplots(2)
     else:
         line_ax, mean_ax = bottom.subplots(1, 2, width_ratios=[2.3, 1])
-    _draw(line_ax, replace(line, marks=line.marks[:-1]))
+    _draw(line_ax, line)
     _colorbar(mean_ax, mean, _draw(mean_ax, mean, ticks=3))
     series = next(mark for mark in line.marks if isinstance(mark, marks.Series | marks.Bars))
     for letter, time in zip(_LETTERS, film.times[steps], strict=False):
         spot = time, np.nan_to_num(series.values[series.x == time][0])
         ring = {"boxstyle": "circle,pad=0.15", "fc": "white", "ec": marks.BLUE, "lw": 0.8}
         line_ax.text(*spot, letter, ha="center", va="center", fontsize=6.5, bbox=ring)
-
-
-def key_frames(film: Film, count: int) -> list[int]:
-    """The strongest frame in each of `count` equal periods."""
-    periods = np.array_split(np.argsort(film.times), min(count, film.times.size))
-    steps = [period[film.strength[period].argmax()] for period in periods]
-    # A period that only rises to its neighbour's peak is better shown by its middle.
-    for i, (period, step) in enumerate(zip(periods, steps, strict=True)):
-        around = film.strength[max(step - 1, 0) : step + 2]
-        if film.strength[step] < around.max() or not around.any():
-            steps[i] = period[period.size // 2]
-    return [int(step) for step in steps]
 
 
 def _colorbar(ax: Any, panel: Panel, colored: Any) -> None:
@@ -191,8 +180,13 @@ def _mark(ax: Any, mark: marks.Mark, panel: Panel) -> Any:
             return ax.plot(x, y, color=color, lw=0.7 * width)
         case marks.Pins(x, y):
             return ax.plot(x, y, "^", ms=5.5, mfc="white", mec=marks.INK, mew=0.8)
-        case marks.Notes(x, y, texts, boxed):
-            box = {"fc": "white", "alpha": 0.75, "lw": 0, "pad": 0.8} if boxed else None
-            above = {"xytext": (0, 6 * boxed), "textcoords": "offset points", "ha": "center"}
+        case marks.Notes(x, y, texts, lift):
+            box = {"fc": "white", "alpha": 0.75, "lw": 0, "pad": 0.8} if lift else None
+            above = {
+                "xytext": (0, lift / 2),
+                "textcoords": "offset points",
+                "ha": "center",
+                "va": "center",
+            }
             for text, *spot in zip(texts, x, y, strict=True):
                 ax.annotate(text, spot, fontsize=6.5, bbox=box, in_layout=False, **above)
