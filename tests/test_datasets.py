@@ -35,10 +35,8 @@ def test_instances_are_windows_of_the_record():
     video = catchment(3, seed=1)
     assert video.dims == ("sample", "time", "lat", "lon", "variable")
     assert video["sample"].dt.month.values.tolist() == [5, 8, 11]
-    last = video.isel(sample=-1).sel(variable="prec")
-    record = weather(78, seed=1)["prec"].isel(time=slice(-52, None))
-    np.testing.assert_array_equal(last, record)
-    np.testing.assert_array_equal(last["date"], record["time"])
+    windows = weather(78, seed=1).rise.video().rise.windows(time=52)
+    xr.testing.assert_equal(video, windows[::13])
 
 
 @given(seed=st.integers(0, 1000), variable=st.sampled_from([0, 1]))

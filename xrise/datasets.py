@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.special import expit
 
 WINDOW = 52
 """Weeks of weather in one instance."""
@@ -147,11 +146,16 @@ def _on_source(batch: NDArray) -> NDArray:
 
 
 def _rain_share(temp: NDArray) -> NDArray:
-    return expit((temp - _FREEZING_POINT) / _TRANSITION)
+    return _warmer_than(_FREEZING_POINT, temp)
 
 
 def _melt_share(temp: NDArray) -> NDArray:
-    return _FASTEST_MELT * expit((temp - _MELTING_POINT) / _TRANSITION)
+    return _FASTEST_MELT * _warmer_than(_MELTING_POINT, temp)
+
+
+def _warmer_than(threshold: float, temp: NDArray) -> NDArray:
+    """A logistic step, in a form that cannot overflow."""
+    return 0.5 + 0.5 * np.tanh((temp - threshold) / (2 * _TRANSITION))
 
 
 def _snowpack(prec: NDArray, rain: NDArray, melt: NDArray) -> NDArray:

@@ -151,7 +151,9 @@ def test_evaluate_finds_its_data_after_the_folder_has_moved(succeed, folder, mon
         seed=3,
     )
     assert_same(stored("curves.zarr"), expected)
-    assert f"Mean deletion skill: {float(expected['deletion_skill'].mean()):.2f}" in outcome.out
+    skill = expected.sel(variable="temp").mean("sample").compute()
+    row = f"temp {skill['insertion_skill']:.2f} {skill['deletion_skill']:.2f}"
+    assert row in " ".join(outcome.out.split())
     assert str(folder) not in str(saliency.attrs)
 
 
@@ -185,5 +187,33 @@ def test_reports(succeed, folder):
     assert outcome.out == f"Report: {folder / 'saliency.html'}\n"
     assert "Snowmelt" in (folder / "saliency.html").read_text()
     assert (folder / "first.png").read_bytes().startswith(b"\x89PNG")
-    with_curves = {page.stem for page in folder.glob("*.html") if "Deletion" in page.read_text()}
+    pages = {page.stem: page.read_text() for page in folder.glob("*.html")}
+    with_curves = {name for name, page in pages.items() if '"Insertion and deletion"' in page}
     assert with_curves == {"second", "third"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        "A1B_north_america",
+        "bcsd_obs_1999",
+        "era5_cancities_stations",
+        "era5_oldcds_packed_levels",
+        "oisst_packed_global",
+        "ostia_monthly",
+        "stageiv_precip_curvilinear",
+    ],
+)
+def test_real_files_go_through_every_command(succeed, folder, outside_data, name):
+    (folder / "grid.nc").symlink_to(outside_data / "grids" / f"{name}.nc")
+    first = xrise.video(xr.load_dataset("grid.nc")).isel(variable=0)
+    present = np.argwhere(first.notnull().values)
+    cell = tuple(present[np.abs(present - present.mean(0)).sum(1).argmin()].tolist())
+    (folder / "cell.py").write_text(f"read = lambda video: video[:, *{cell}, 0]")
+    succeed(f"explain grid.nc cell.py:read --variables {first['variable'].item()}")
+    succeed("evaluate saliency.zarr cell.py:read --steps 10")
+    succeed("report saliency.zarr --curves curves.zarr")
+    saliency = stored()["saliency"].isel(variable=0)
+    assert saliency[cell] > 0.8 * saliency.max()
+    assert stored("curves.zarr")["deletion"][0, 1] == stored("curves.zarr")["deletion"][0, -1] > 0

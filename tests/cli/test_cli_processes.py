@@ -125,7 +125,7 @@ def test_the_demo_finds_the_source_area_and_replaces_an_earlier_run(need, folder
 
     out, err = finish("demo")
     assert f"Store: {folder / 'xrise-demo.zarr'}\nReport: {folder / 'xrise-demo.html'}" in out
-    assert "Deletion" in (folder / "xrise-demo.html").read_text()
+    assert '"Insertion and deletion"' in (folder / "xrise-demo.html").read_text()
     ours = re.compile(r"(Training a CNN-LSTM|Dask workers|Checking|Computing): |\s*$")
     assert [line for line in err.splitlines() if not ours.match(line)] == []
 

@@ -22,7 +22,7 @@ _METHODS = {
 
 
 def explain(arguments: Namespace) -> None:
-    options = vars(arguments) | {"inputs": [Input.parse(text) for text in arguments.input]}
+    options: dict[str, Any] = {**vars(arguments), "inputs": list(map(Input.parse, arguments.input))}
     recipe = Recipe(**{field.name: options[field.name] for field in fields(Recipe)})
     _check_outputs(arguments, recipe.files)
     video, inputs = recipe.read()
@@ -54,7 +54,11 @@ def evaluate(arguments: Namespace) -> None:
     )
     recipe = replace(Recipe.recall(saliency, arguments.saliency), **moved)
     _check_outputs(arguments, [arguments.saliency, *recipe.files])
-    video, inputs = recipe.read()
+    try:
+        video, inputs = recipe.read()
+    except FileNotFoundError as error:
+        error.add_note("Give files that have moved as --data and --input.")
+        raise
     curves = xrise.evaluate(
         video,
         _model(arguments, recipe),
@@ -68,8 +72,7 @@ def evaluate(arguments: Namespace) -> None:
         ),
     )
     stored = _store(curves, arguments)
-    for name in ("insertion_skill", "deletion_skill"):
-        print(f"Mean {name.replace('_', ' ')}: {float(stored[name].mean()):.2f}")
+    _print_skill(stored)
     if arguments.report:
         write_report(saliency, stored, arguments.report)
 
@@ -91,6 +94,13 @@ def write_report(
 ) -> None:
     xrise.report(saliency, file, curves=curves, **options)
     print(f"Report: {Path(file).resolve()}")
+
+
+def _print_skill(curves: xr.Dataset) -> None:
+    skill = curves[["insertion_skill", "deletion_skill"]].reset_coords(drop=True)
+    others = set(skill.dims) - {settings.read(curves)["variable_dim"]}
+    print("Mean skill (0 is a random order, and 1 is perfect):")
+    print(skill.mean(others).compute().to_pandas().to_string(float_format="{:.2f}".format))
 
 
 def _open(store: str, kind: str) -> xr.Dataset:

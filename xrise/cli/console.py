@@ -15,6 +15,13 @@ _SELF_EXPLAINING = (ImportError, OSError, TypeError, ValueError)
 _AS_OPTIONS = {
     "to_zarr(..., overwrite=True)": "--overwrite",
     "overwrite=True": "--overwrite",
+    "Model(dims=...)": "--model-dims",
+    "Model(outputs=...)": "--outputs",
+    "xrise.Model(target=...)": "--target",
+    "Model(target=...)": "--target",
+    "variables=.": "--variables.",
+    "inputs=.": "--input.",
+    "n_masks=": "--n-masks ",
 }
 
 

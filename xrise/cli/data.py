@@ -80,32 +80,33 @@ class Recipe:
     def read(self) -> tuple[xr.DataArray, Any]:
         """The video and the further inputs, both lazy."""
         video = self.video_in(self.data)
-        window = dict([values.pair(self.window)]) if self.window else {}
-        lengths = {dim: values.literal(length) for dim, length in window.items()}
-        check_selectable(self.select, [*video.dims, *(["sample"] if window else [])])
-
-        def cut(array: xr.DataArray) -> xr.DataArray:
-            array = selected(array, self.select)
-            if not lengths or (array is not video and lengths.keys().isdisjoint(array.dims)):
-                return array
-            of_samples = [text for text in self.select if values.pair(text)[0] not in array.dims]
-            return selected(xrise.windows(array, **lengths), of_samples)
-
+        check_selectable(self.select, [*video.dims, *(["sample"] if self.window else [])])
         arrays = [
-            cut(_variable(open_file(file or self.data), name, file or self.data))
+            self._cut(_variable(file or self.data, name), may_be_static=True)
             for _, file, name in self.inputs
         ]
         keywords = [further.name for further in self.inputs if further.name]
         if keywords and len(set(keywords)) < len(arrays):
             raise ValueError("Give every --input a different NAME=, or give none a name.")
-        return cut(video), dict(zip(keywords, arrays, strict=True)) if keywords else arrays
+        inputs = dict(zip(keywords, arrays, strict=True)) if keywords else arrays
+        return self._cut(video, may_be_static=False), inputs
 
     def video_in(self, file: str) -> xr.DataArray:
-        dataset = open_file(file)
         if self.array is not None:
-            return _variable(dataset, self.array, file)
+            return _variable(file, self.array)
         further = [name for _, elsewhere, name in self.inputs if not elsewhere]
-        return xrise.video(dataset.drop_vars(further, errors="ignore"), values.names(self.channels))
+        dataset = _open(file).drop_vars([] if self.channels else further, errors="ignore")
+        return xrise.video(dataset, values.names(self.channels))
+
+    def _cut(self, array: xr.DataArray, *, may_be_static: bool) -> xr.DataArray:
+        array = selected(array, self.select)
+        if self.window is None:
+            return array
+        dim, length = values.pair(self.window)
+        if may_be_static and dim not in array.dims:
+            return array
+        of_samples = [text for text in self.select if values.pair(text)[0] == "sample"]
+        return selected(xrise.windows(array, **{dim: values.literal(length)}), of_samples)
 
     def _moved(self, move: Callable[[str], str]) -> "Recipe":
         def local(file: str) -> str:
@@ -115,14 +116,11 @@ class Recipe:
         return replace(self, data=local(self.data), inputs=inputs)
 
 
-def open_file(path: str) -> xr.Dataset:
+def _open(path: str) -> xr.Dataset:
     if is_url(path) or Path(path).is_dir():
         return xr.open_zarr(path, decode_coords="all", consolidated=False)
     if not Path(path).exists():
-        raise FileNotFoundError(
-            f"There is no file or store at {path}. Check the path. ('xrise evaluate' takes files "
-            "that have moved as --data and --input.)"
-        )
+        raise FileNotFoundError(f"There is no file or store at {path}. Check the path.")
     return xr.open_dataset(path, engine="netcdf4", chunks="auto", decode_coords="all")
 
 
@@ -158,7 +156,8 @@ def selected(labelled: Labelled, selections: list[str]) -> Labelled:
     return labelled
 
 
-def _variable(dataset: xr.Dataset, name: str, file: str) -> xr.DataArray:
+def _variable(file: str, name: str) -> xr.DataArray:
+    dataset = _open(file)
     if name not in dataset.variables:
         raise ValueError(f"{file} has no variable {name!r}. It has {list(dataset.data_vars)}.")
     return dataset[name]

@@ -20,10 +20,9 @@ def check_store(store: str, inputs: Iterable[str], *, overwrite: bool) -> None:
     if Path(store).suffix in (".nc", *_REPORTS):
         raise ValueError(f"The output is a Zarr store, so name it with .zarr, not {store}.")
     _check_apart(store, inputs)
-    safety.inspect(Folder(store), xr.Dataset(), overwrite)
-    if not is_url(store):
-        path = Path(store).resolve()
+    if not is_url(store) and not (path := Path(store).resolve()).is_file():
         _check_writable(store, next(up for up in [path, *path.parents] if up.exists()))
+    safety.inspect(Folder(store), xr.Dataset(), overwrite)
 
 
 def check_report(file: str | None, others: Iterable[str]) -> None:
