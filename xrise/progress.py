@@ -1,7 +1,8 @@
 """A progress bar for whichever Dask scheduler is active."""
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,15 +11,22 @@ import xarray as xr
 from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.core import flatten
-from dask.utils import key_split
+from dask.utils import format_bytes, key_split
 
 Result = TypeVar("Result", xr.Dataset, xr.DataArray)
 
 _MODEL_WORK = "xrise-probe"
-_POLL_SECONDS = 0.25
 _PENDING = ("waiting", "queued", "no-worker", "processing")
 
 
+@contextmanager
+def unfused() -> Iterator[None]:
+    """Fusing would spell out every task on the client, and scramble their names."""
+    with dask.config.set({"optimization.fuse.active": False}):
+        yield
+
+
+@unfused()
 def compute(result: Result, *, progress: bool = True) -> Result:
     """Compute a lazy result into memory, with a progress bar.
 
@@ -31,6 +39,13 @@ def compute(result: Result, *, progress: bool = True) -> Result:
     progress
         Whether to show the bar.
     """
+    from distributed.system import MEMORY_LIMIT
+
+    if result.nbytes > MEMORY_LIMIT:
+        raise MemoryError(
+            f"The result takes {format_bytes(result.nbytes)}, and this machine allows "
+            f"{format_bytes(MEMORY_LIMIT)}. Write it to a store with to_zarr(), or select a part."
+        )
     return result.compute(scheduler=scheduler("Computing", progress=progress))
 
 
@@ -87,6 +102,7 @@ def _on_cluster(
     try:
         with make_bar() as bar:
             groups: list[str] = []
+            began = time.monotonic()
             while True:
                 if not groups:
                     wanted = [future.key for future in futures]
@@ -99,7 +115,8 @@ def _on_cluster(
                 if statuses <= {"finished"} and not pending:
                     return client.gather(nested)
                 with suppress(TimeoutError):
-                    wait(futures, timeout=_POLL_SECONDS)
+                    # Ever less often, because the scheduler logs each question.
+                    wait(futures, timeout=min(0.2 + (time.monotonic() - began) / 20, 10))
     finally:
         # A notebook keeps the traceback, and with it the futures, alive.
         for future in futures:

@@ -16,9 +16,13 @@ from xrise.store.journal import Permit
 _CHUNK_BYTES = 2**21
 
 
+def with_loaded_coords(result: xr.Dataset, **options: Any) -> xr.Dataset:
+    return result.assign_coords(result.coords.to_dataset().compute(**options).coords)
+
+
 def storable(result: xr.Dataset) -> xr.Dataset:
     """The result with its coordinates loaded, and none of the packing of the files it came from."""
-    result = result.assign_coords(result.coords.to_dataset().compute().coords).copy()
+    result = with_loaded_coords(result).copy()
     for name, variable in list(result.variables.items()):
         if variable.dtype.kind == "U":
             # Zarr has no stable type for strings of a fixed width.
@@ -62,7 +66,8 @@ def _to_zarr(result: xr.Dataset, store: Store, **options: Any) -> None:
 def _chunks(variable: xr.Variable, sample_dims: Collection[str]) -> dict[Hashable, int]:
     """Whole instances where they fit, so that a chunk waits for few tasks."""
     room, chunks = _CHUNK_BYTES // variable.dtype.itemsize, {}
-    for dim in sorted(variable.dims[::-1], key=lambda dim: dim in sample_dims):
+    samples_first = sorted(variable.dims, key=lambda dim: dim not in sample_dims)
+    for dim in reversed(samples_first):
         chunks[dim] = max(1, min(variable.sizes[dim], room))
         room //= chunks[dim]
     return chunks

@@ -95,7 +95,7 @@ def _lazy_checksum(values: da.Array) -> da.Array:
         _block_checksum,
         chunks=(1,) * values.ndim,
         meta=np.empty((0,) * values.ndim, np.uint64),
-        token="xrise-checksum",
+        token="xrise-fingerprint",
     ).sum()
 
 

@@ -29,11 +29,14 @@ class Permit:
             raise self.refusal()
 
     def refusal(self) -> OSError:
+        if self.folder.exists(layout.MANIFEST):
+            return OSError(
+                f"This run in {self.folder} was stopped, or a later run has taken over the store. "
+                "If neither is so, this worker has a different folder under that path."
+            )
         return OSError(
-            f"This worker cannot see the run in {self.folder}. Every worker must reach the "
-            "store: use a shared file system or a URL such as s3://..., or call "
-            "result.rise.compute() and store what it returns. If they all do reach it, this "
-            "run was stopped, or a later run has taken over the store."
+            f"A worker cannot see {self.folder}. Every worker must reach the store: use a shared "
+            "file system or a URL such as s3://..., or store what result.rise.compute() returns."
         )
 
 
@@ -63,21 +66,28 @@ class Journal:
     def read(self, key: str) -> list[tuple[int, np.ndarray]]:
         self.permit.check()
         folder, saved = self.permit.folder, []
-        for file in folder.children(f"{self.name}/{key}"):
+        for file in folder.children(self._shelf(key)):
+            owner, _, span = file.rpartition("/")[2].partition("-")
+            if owner != key:
+                continue
             content = folder.read(file) or b""
             checksum, payload = content[:32], content[32:]
             if checksum == _checksum(file, payload):
-                start = int(file.rpartition("/")[2].partition("-")[0])
+                start = int(span.partition("-")[0])
                 saved.append((start, np.load(io.BytesIO(payload), allow_pickle=False)))
         return saved
 
     def write(self, key: str, start: int, rows: np.ndarray) -> None:
-        file, buffer = f"{self.name}/{key}/{start}-{start + len(rows)}", io.BytesIO()
+        file, buffer = f"{self._shelf(key)}/{key}-{start}-{start + len(rows)}", io.BytesIO()
         np.save(buffer, rows, allow_pickle=False)
         payload = buffer.getvalue()
         self.permit.folder.write(file, _checksum(file, payload) + payload)
         # Checked last, so that an interrupted block keeps its rows and then stops.
         self.permit.check()
+
+    def _shelf(self, key: str) -> str:
+        """One folder for all would be slow to list, and one for each key slow to delete."""
+        return f"{self.name}/{key[:2]}"
 
 
 class Replay(Journal):

@@ -9,6 +9,7 @@ import zarr
 
 from xrise import settings
 from xrise.store import layout
+from xrise.store.arrays import with_loaded_coords
 from xrise.store.folder import Folder, StorePath
 
 
@@ -42,7 +43,7 @@ def open_store(store: StorePath, *, storage_options: dict[str, Any] | None = Non
 def open_unchecked(folder: Folder) -> xr.Dataset:
     result = xr.open_zarr(folder.zarr().with_read_only(True))
     settings.read(result)
-    return result
+    return with_loaded_coords(result, scheduler="synchronous")
 
 
 def check_whole(folder: Folder, manifest: layout.Manifest) -> None:

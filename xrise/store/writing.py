@@ -8,7 +8,7 @@ import dask
 import xarray as xr
 
 from xrise import probe, settings
-from xrise.progress import scheduler
+from xrise.progress import scheduler, unfused
 from xrise.store import arrays, differences, fingerprint, layout, safety
 from xrise.store.fingerprint import Fingerprint
 from xrise.store.folder import Folder, StorePath
@@ -19,6 +19,7 @@ from xrise.store.reading import check_whole, open_unchecked
 _MOST_DIFFERENCES = 4
 
 
+@unfused()
 def to_zarr(
     result: xr.Dataset,
     store: StorePath,
@@ -74,8 +75,9 @@ def to_zarr(
         manifest |= {"job": stored["job"], "stages": stored["stages"]}
 
     with new_permit(folder) as permit:
-        if result.chunks:
-            dask.delayed(permit.check, name="xrise-reach-store")().compute(scheduler=checking)
+        if dask.is_dask_collection(result):
+            reach = dask.delayed(permit.check)(dask_key_name=f"xrise-reach-{uuid.uuid4().hex}")
+            reach.compute(scheduler=checking)
         _begin(permit, stored, manifest)
         journal = Journal(permit, layout.journal_folder(manifest))
         running = scheduler("Computing", progress=progress)
