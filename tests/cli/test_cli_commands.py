@@ -73,6 +73,12 @@ def test_zarr_data_windows_and_selections(succeed):
     assert_same(stored(), xrise.explain(windows, discharge, ("lat", "lon")))
 
 
+def test_one_date_is_explained_and_scored(succeed):
+    succeed("explain weather.nc gauges:rain --window time=4 --select sample=2015-06-21 --dims time")
+    succeed("evaluate saliency.zarr gauges:rain")
+    assert stored("curves.zarr")["prediction"] == weather(10)["prec"][4, 5, 2]
+
+
 def test_an_array_with_dimensions_of_its_own(succeed):
     video = xrise.windows(xrise.video(weather(10)), time=9).rename(sample="run", variable="band")
     video.transpose("band", "lon", "run", "lat", "time").to_dataset(name="x").to_netcdf("x.nc")

@@ -99,7 +99,7 @@ def write_report(
 def _print_skill(curves: xr.Dataset) -> None:
     skill = curves[["insertion_skill", "deletion_skill"]].reset_coords(drop=True)
     others = set(skill.dims) - {settings.read(curves)["variable_dim"]}
-    print("Mean skill (0 is a random order, and 1 is perfect):")
+    print("Mean skill (above 0 is better than a random order):")
     print(skill.mean(others).compute().to_pandas().to_string(float_format="{:.2f}".format))
 
 
