@@ -159,4 +159,6 @@ def _printed(scene: SaliencyScene | None, curves: xr.Dataset | None) -> tuple[li
         others = loading.load(*others)
     for scores in map(CurveScene, others):
         views.append(scores.view(dict.fromkeys(scores.selectors, 0)))
+        shown = {dim: 1 for dim in scores.selectors if dim not in scores.samples}
+        notes += left_out(scores.selectors, shown, "Curves not shown")
     return views, notes

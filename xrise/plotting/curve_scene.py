@@ -88,8 +88,7 @@ class CurveScene:
         lines = {kind: self._lines(part, kind) for kind in _KINDS}
         top = max(line.values.max(initial=0) for kind in _KINDS for line in lines[kind]) or 1
         label = labels.with_units("squared change in prediction", part["insertion"])
-        # The legend sits above the curves.
-        y = Axis("change", label, (0, float(top) * (1.12 + 0.11 * len(lines["insertion"]))))
+        y = Axis("change", label, (0, 1.05 * float(top)))
         panels = [
             Panel(title, Axis("fraction", across, (0, 1)), y, lines[kind], 0.75)
             for kind, (title, across) in _KINDS.items()

@@ -13,6 +13,7 @@ import numpy as np
 from bokeh import models, plotting
 
 from xrise.plotting import marks
+from xrise.plotting.labels import no_tex
 from xrise.plotting.marks import Panel, View
 
 LEVELS = 255  # of a map's values, with one more for NaN
@@ -77,11 +78,11 @@ class Figures:
             "title": panel.title,
             "x": _limits(panel.x),
             "y": _limits(panel.y),
-            "label": _plain(value.label),
+            "label": no_tex(value.label),
             "limits": _limits(value),
             "palette": panel.scale and self.pool.add(_palette(panel.scale.cmap)),
             "marks": [self._columns(mark, panel) for mark in panel.marks],
-            "legend": [_plain(line.legend) for line in _in_legend(panel)],
+            "legend": list(map(no_tex, panel.legend.values())),
         }
 
     def _columns(self, mark: marks.Mark, panel: Panel) -> dict[str, int]:
@@ -90,7 +91,7 @@ class Figures:
             columns["values"] = self._levels(columns["values"], panel)
         return {
             name: self.pool.add(
-                _numbers(column) if isinstance(column, np.ndarray) else list(map(_plain, column))
+                _numbers(column) if isinstance(column, np.ndarray) else list(map(no_tex, column))
             )
             for name, column in columns.items()
         }
@@ -117,8 +118,8 @@ def _figure(name: str, panel: Panel, size: tuple[int, int]) -> Any:
         x_range=_limits(panel.x),
         y_range=_limits(panel.y),
         x_axis_type="datetime" if isinstance(panel.x.limits[0], np.datetime64) else "linear",
-        x_axis_label=_plain(panel.x.label),
-        y_axis_label=_plain(panel.y.label),
+        x_axis_label=no_tex(panel.x.label),
+        y_axis_label=no_tex(panel.y.label),
         tools="box_zoom,pan,reset,save",
         active_drag="box_zoom",
         toolbar_location="above",
@@ -131,7 +132,7 @@ def _figure(name: str, panel: Panel, size: tuple[int, int]) -> Any:
     for axis, wanted in ((figure.xaxis, panel.x), (figure.yaxis, panel.y)):
         if wanted.ticks:
             axis.ticker = list(wanted.ticks)
-            axis.major_label_overrides = {at: _plain(text) for at, text in wanted.ticks.items()}
+            axis.major_label_overrides = {at: no_tex(text) for at, text in wanted.ticks.items()}
     if sum(map(len, panel.x.ticks.values())) > size[0] / 8:
         figure.xaxis.major_label_orientation = 0.8
     colors = None
@@ -150,7 +151,7 @@ def _figure(name: str, panel: Panel, size: tuple[int, int]) -> Any:
         glyph = _glyph(figure, mark, models.ColumnDataSource(empty, name=f"{name}/{i}"), colors)
         if isinstance(mark, marks.Data):
             hovered.append(glyph)
-        if isinstance(mark, marks.Series) and mark.legend:
+        if i in panel.legend:
             legend.append(models.LegendItem(label=" ", renderers=[glyph]))
     where = "$x, $y" if isinstance(panel.marks[0], marks.Image) else "@names"
     figure.add_tools(
@@ -162,8 +163,8 @@ def _figure(name: str, panel: Panel, size: tuple[int, int]) -> Any:
         )
     )
     if legend:
-        style = {"border_line_color": None, "background_fill_alpha": 0, "spacing": 0}
-        figure.add_layout(models.Legend(items=legend, name=f"{name}/legend", **style))
+        key = models.Legend(items=legend, name=f"{name}/legend", **marks.LEGEND)
+        figure.add_layout(key, "below")
     return figure
 
 
@@ -204,10 +205,6 @@ def _column_names(mark: marks.Mark) -> list[str]:
     return [f.name for f in fields(mark) if isinstance(getattr(mark, f.name), np.ndarray | list)]
 
 
-def _in_legend(panel: Panel) -> list[marks.Series]:
-    return [mark for mark in panel.marks if isinstance(mark, marks.Series) and mark.legend]
-
-
 def _numbers(values: np.ndarray) -> np.ndarray:
     """Bokeh counts dates in milliseconds."""
     if values.dtype.kind == "M":
@@ -217,11 +214,6 @@ def _numbers(values: np.ndarray) -> np.ndarray:
 
 def _limits(axis: marks.Axis) -> list[float]:
     return _numbers(np.array(axis.limits)).tolist()
-
-
-def _plain(text: str) -> str:
-    """Keep Bokeh from reading TeX delimiters."""
-    return text.replace("$$", "$\u200b$").replace("\\[", "\\\u200b[").replace("\\(", "\\\u200b(")
 
 
 @cache

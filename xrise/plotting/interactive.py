@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from xrise.plotting import labels, marks
+from xrise.plotting.labels import no_tex
 from xrise.plotting.marks import Panel, Scene, View
 
 
@@ -78,9 +79,9 @@ def _step(slider: hv.Dimension, value: Any) -> int:
 
 def _overlay(panel: Panel, title: str, size: tuple[int, int], options: Mapping[str, Any]) -> Any:
     frame: dict[str, Any] = {
-        "title": title.replace("{", "{{").replace("}", "}}"),
-        "xlabel": panel.x.label,
-        "ylabel": panel.y.label,
+        "title": no_tex(title).replace("{", "{{").replace("}", "}}"),
+        "xlabel": no_tex(panel.x.label),
+        "ylabel": no_tex(panel.y.label),
         "xlim": panel.x.limits,
         "ylim": panel.y.limits,
         "shared_axes": False,
@@ -93,9 +94,14 @@ def _overlay(panel: Panel, title: str, size: tuple[int, int], options: Mapping[s
         frame |= {"frame_width": width, "frame_height": round(width * panel.aspect)}
     for key, axis in (("xticks", panel.x), ("yticks", panel.y)):
         if axis.ticks:
-            frame[key] = list(axis.ticks.items())
+            frame[key] = [(at, no_tex(text)) for at, text in axis.ticks.items()]
     if scale := panel.scale:
-        frame |= {"cmap": scale.cmap, "clim": scale.limits, "clabel": scale.label, "colorbar": True}
+        frame |= {
+            "cmap": scale.cmap,
+            "clim": scale.limits,
+            "clabel": no_tex(scale.label),
+            "colorbar": True,
+        }
     layers = [
         _data(mark, panel, frame | dict(options))
         if isinstance(mark, marks.Data)
@@ -104,7 +110,9 @@ def _overlay(panel: Panel, title: str, size: tuple[int, int], options: Mapping[s
     ]
     if len(layers) == 1:
         return layers[0]
-    return hv.Overlay(layers).opts(legend_position="top_right", framewise=True, axiswise=True)
+    return hv.Overlay(layers).opts(
+        legend_position="bottom", legend_opts=marks.LEGEND, framewise=True
+    )
 
 
 def _data(mark: marks.Data, panel: Panel, options: dict[str, Any]) -> Any:
@@ -120,10 +128,12 @@ def _data(mark: marks.Data, panel: Panel, options: dict[str, Any]) -> Any:
         return table.assign(**{y: mark.y}).hvplot.points(x=x, y=y, **style | options)
     style = {"color": marks.BLUE, "hover_cols": ["at"], "hover_tooltips": ["at", value]}
     if isinstance(mark, marks.Bars):
-        return table.hvplot.bar(x=x, y=value, **style | options)
+        bars = table.hvplot.bar(x=x, y=value, **style | options)
+        # HoloViews cannot update the range of overlaid bars, and the panel sets it anyway.
+        return bars.opts(apply_ranges=len(panel.marks) == 1)
     style |= {"color": mark.color, "line_dash": "dashed" if mark.dashed else "solid"}
     line = table.hvplot.line(x=x, y=value, **style | options)
-    return line.relabel(mark.legend) if mark.legend else line
+    return line.relabel(no_tex(mark.legend)) if mark.legend else line
 
 
 def _guide(mark: marks.Mark, panel: Panel) -> Any:

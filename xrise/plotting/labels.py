@@ -1,5 +1,6 @@
 """Turn coordinates and attributes into short plain text."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -16,6 +17,11 @@ Array = xr.DataArray | xr.Variable
 def shorten(value: object, length: int = 60) -> str:
     text = " ".join(str(value).split())
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def no_tex(text: str) -> str:
+    """Keep Bokeh from reading TeX, by a zero-width space inside each delimiter."""
+    return re.sub(r"(\$(?=\$)|\\(?=[(\[]))", "\\1\u200b", text)
 
 
 def join(parts: Iterable[str]) -> str:

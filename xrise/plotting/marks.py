@@ -9,6 +9,14 @@ import numpy as np
 INK = "#1a1a1a"
 BLUE = "#1d5c9e"
 MISSING = "#d4d4d4"
+# As Bokeh names them.
+LEGEND = {
+    "location": "left",
+    "orientation": "vertical",
+    "spacing": 0,
+    "margin": 0,
+    "border_line_alpha": 0,
+}
 
 
 def midpoints(limits: tuple[float, float], count: int) -> np.ndarray:
@@ -152,6 +160,11 @@ class Panel:
     marks: Sequence[Mark]
     aspect: float  # height over width
     scale: Scale | None = None
+
+    @property
+    def legend(self) -> dict[int, str]:
+        """The legend's entries, by the position of their marks."""
+        return {i: m.legend for i, m in enumerate(self.marks) if isinstance(m, Series) and m.legend}
 
     def size(self, width: float, height: float) -> tuple[int, int]:
         """The largest frame of the right aspect within a width and a height."""

@@ -51,7 +51,7 @@ def write(
         lines = 4 * scored["insertion"].size / math.prod(scored.sizes[d] for d in scores.selectors)
         most = min(curve_room / (_VIEW + _POINT * lines), _MOST_CURVE_VIEWS)
         kept = allot(scores.selectors, most)
-        notes += [f"Curves: {note}" for note in left_out(scores.selectors, kept)]
+        notes += left_out(scores.selectors, kept, "Curves not shown")
         sections.append(_section("Insertion and deletion", scores, kept, [], pool))
         tables["Curves"] = _settings(scored, xr.Dataset())
 

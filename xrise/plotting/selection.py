@@ -21,9 +21,9 @@ def choices(counts: Mapping[str, int]) -> Iterator[dict[str, int]]:
         yield dict(zip(counts, index, strict=True))
 
 
-def left_out(selectors: Selectors, counts: Mapping[str, int]) -> list[str]:
+def left_out(selectors: Selectors, counts: Mapping[str, int], lead: str = "Not shown") -> list[str]:
     return [
-        f"Not shown: {len(selectors[dim]) - count:,} of the {len(selectors[dim]):,} entries of "
+        f"{lead}: {len(selectors[dim]) - count:,} of the {len(selectors[dim]):,} entries of "
         f"{dim}, from {selectors[dim][count]} on."
         for dim, count in counts.items()
         if count < len(selectors[dim])

@@ -61,8 +61,8 @@ def _height(view: View, narrow: bool) -> float:
     aspect = view.panels[0].aspect
     if view.film:
         return sum(_film_heights(aspect)) + 0.3
-    if len(view.panels) == 2:
-        return 2.9
+    if entries := len(view.panels[0].legend):
+        return 2.7 + 0.15 * entries
     if aspect > 0.45:
         return min((2.3 if narrow else 3.3) * aspect, 3.6) + 0.85
     return min(5.8 * aspect, 2.6 if view.panels[0].scale else 1.7) + 0.85
@@ -142,13 +142,9 @@ def _draw(ax: Any, panel: Panel, ticks: int = 6) -> Any:
         ax.tick_params("x", labelrotation=90)
     if panel.scale:
         ax.set_box_aspect(panel.aspect)
-    named = [
-        (artist, mark.legend)
-        for artist, mark in zip(artists, panel.marks, strict=True)
-        if isinstance(mark, marks.Series) and mark.legend
-    ]
-    if named:
-        ax.legend(*zip(*named, strict=True), loc="upper right")
+    if panel.legend:
+        handles = [artists[i] for i in panel.legend]
+        ax.legend(handles, panel.legend.values(), loc="upper left", bbox_to_anchor=(0, -0.2))
     return artists[0]
 
 
