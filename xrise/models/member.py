@@ -1,6 +1,7 @@
 """One model of an ensemble: examine it, and choose the fastest form that predicts as it does."""
 
 import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,12 +9,13 @@ import numpy as np
 
 from xrise.models.adapter import Adapter, Form
 from xrise.models.outputs import Output, read_output
-from xrise.models.reference import Probe, Reference
-from xrise.models.signature import bind, describe, fixed_rows, video_input
+from xrise.models.reference import Predict, Probe, Reference
+from xrise.models.signature import describe
 from xrise.models.spec import Batch
 
 logger = logging.getLogger(__name__)
 
+# Tolerances, as fractions of the difference between the probe's rows.
 REPEATABLE = 1e-5
 INDEPENDENT = 1e-2  # GPUs choose kernels, and so their rounding, by the batch size
 
@@ -26,6 +28,7 @@ class Expected:
     reference: Reference
     shape: tuple[int, ...]
     names: tuple[str, ...] | None
+    fingerprint: str
 
 
 class Member:
@@ -34,7 +37,7 @@ class Member:
     def __init__(self, adapter: Adapter, batch_size: int | None, fixed_batch: bool) -> None:
         self.adapter = adapter
         self.form: Form = adapter.plain
-        declared = fixed_rows(adapter.inputs)
+        declared = adapter.signature.fixed_rows if adapter.signature else None
         if declared and batch_size not in (None, declared):
             raise ValueError(
                 f"The model takes batches of exactly {declared} rows, but batch_size is "
@@ -46,9 +49,9 @@ class Member:
     def video_dtype(self, probe: Batch) -> np.dtype:
         """The model's own floating type, or else the probe's. Raises if the inputs do not fit."""
         dtype = self.adapter.dtype
-        if self.adapter.inputs:
-            bind(self.adapter.inputs, probe)
-            dtype = video_input(self.adapter.inputs, probe).dtype
+        if signature := self.adapter.signature:
+            signature.bind(probe)
+            dtype = signature.video_input(probe).dtype
         if dtype is None:
             return probe.video.dtype
         if dtype.kind in "biu":
@@ -62,50 +65,70 @@ class Member:
         """Call `form` on any number of rows, in calls of a size that the model takes."""
         step = self.most_rows or batch.rows
         if batch.rows > step:
-            parts = [
-                self.predict(form, batch.take(np.arange(batch.rows)[start : start + step]))
-                for start in range(0, batch.rows, step)
-            ]
+            pieces = np.split(np.arange(batch.rows), range(step, batch.rows, step))
+            # Each part is copied at once, as the model may reuse the memory of its output.
+            parts = [self._on_copy(form, batch.take(rows)) for rows in pieces]
             return Output(np.concatenate([part.values for part in parts]), parts[0].names)
-        rows = batch.rows
-        if self.fixed and rows < step:
-            batch = batch.take(np.minimum(np.arange(step), rows - 1))
-        values, names = read_output(form(batch), batch.rows)
-        return Output(values[:rows], names)
+        sent = batch.padded(step) if self.fixed else batch
+        values, names = read_output(form(sent), sent.rows)
+        return Output(values[: batch.rows], names)
 
     def examine(self, batch: Batch) -> Expected:
         """Learn the output's shape and whether it is random, and choose the form."""
-        probe, first = self._first_call(batch)
+        probe, first = self._telling_probe(batch)
         reference = Reference.of(first.values)
-        self._choose_form(probe, reference)
+        forms = self._faster_forms(probe, reference)
+        self._choose(forms, probe, reference)
         # The chosen form answers the remaining questions, as a plain call can take a second.
-        again = partial(self._on_probe, self.form, probe)
-        if not Reference.of(again()).matches(again, REPEATABLE):
-            reference = reference.with_noise(partial(self._on_probe, self.adapter.plain, probe))
-            self._choose_form(probe, reference)
+        again = self._predictor(self.form, probe)
+        before = reference if self.is_plain else Reference.of(again())
+        if not before.matches(again, REPEATABLE):
+            reference = reference.with_noise(self._predictor(self.adapter.plain, probe))
+            self._choose(forms, probe, reference)
         self._check_rows_are_independent(probe, reference)
-        return Expected(probe, reference, first.values.shape[1:], first.names)
+        shape = first.values.shape[1:]
+        return Expected(probe, reference, shape, first.names, self.adapter.fingerprint())
 
     def reproduces(self, expected: Expected) -> bool:
-        """Choose the form, and say whether it predicts as the original did."""
-        self._choose_form(expected.probe, expected.reference)
-        return self.form != self.adapter.plain or self.still_reproduces(expected)
+        """Choose the form of a rebuilt model, and say whether it predicts as the original did."""
+        probe, reference = expected.probe, expected.reference
+        inconclusive = reference.random or not reference.informative
+        if inconclusive and self.adapter.fingerprint() != expected.fingerprint:
+            return False
+        self._choose(self._faster_forms(probe, reference), probe, reference)
+        return not self.is_plain or reference.matches(self._predictor(self.form, probe))
 
-    def still_reproduces(self, expected: Expected) -> bool:
-        return expected.reference.matches(partial(self._on_probe, self.form, expected.probe))
+    @property
+    def is_plain(self) -> bool:
+        return self.form == self.adapter.plain
 
-    def _on_probe(self, form: Form, probe: Probe) -> np.ndarray:
+    def _on_copy(self, form: Form, batch: Batch) -> Output:
+        values, names = self.predict(form, batch)
+        return Output(values.copy(), names)
+
+    def _quietly(self, form: Form, batch: Batch) -> Output:
         with np.errstate(all="ignore"):  # the rows are made up, so warnings would mislead
-            return self.predict(form, probe.batch()).values.copy()
+            return self._on_copy(form, batch)
 
-    def _first_call(self, batch: Batch) -> tuple[Probe, Output]:
-        """Call the model in its plain form."""
+    def _predictor(self, form: Form, probe: Probe) -> Predict:
+        return lambda: self._quietly(form, probe.batch()).values
+
+    def _telling_probe(self, batch: Batch) -> tuple[Probe, Output]:
+        """The first probe whose rows the model tells apart, or else the given one."""
         probe = Probe(batch)
-        with np.errstate(all="ignore"):
-            first = self.predict(self._explaining_failure, probe.batch())
-        return probe, Output(first.values.copy(), first.names)
+        first = self._quietly(self._plain_or_explain, probe.batch())
+        if Reference.of(first.values).informative:
+            return probe, first
+        for other in map(Probe, _rescaled(batch)):
+            try:
+                output = self._quietly(self.adapter.plain, other.batch())
+            except Exception:  # the model may refuse values of this size
+                continue
+            if Reference.of(output.values).informative:
+                return other, output
+        return probe, first
 
-    def _explaining_failure(self, batch: Batch) -> object:
+    def _plain_or_explain(self, batch: Batch) -> object:
         try:
             return self.adapter.plain(batch)
         except Exception as error:
@@ -117,10 +140,16 @@ class Member:
                 "one batch size, give Model(batch_size=..., fixed_batch=True)."
             ) from error
 
-    def _choose_form(self, probe: Probe, reference: Reference) -> None:
-        for form in self.adapter.faster_forms(probe.batch()):
+    def _faster_forms(self, probe: Probe, reference: Reference) -> list[Form]:
+        forms = self.adapter.faster_forms(probe.batch())
+        # Anything matches a constant, so that vouches for no form that rearranges the model.
+        return forms if reference.informative else forms[-1:]
+
+    def _choose(self, forms: Sequence[Form], probe: Probe, reference: Reference) -> None:
+        self.form = self.adapter.plain
+        for form in forms:
             try:
-                if reference.matches(partial(self._on_probe, form, probe)):
+                if reference.matches(self._predictor(form, probe)):
                     self.form = form
                     return
                 logger.debug("%r does not match the model's own prediction", form)
@@ -128,15 +157,14 @@ class Member:
                 logger.debug("%r failed", form, exc_info=True)
 
     def _check_rows_are_independent(self, probe: Probe, reference: Reference) -> None:
+        # A third row exposes a first axis that only happens to have size 2. A compiled form is
+        # spared it, as it may compile again for each size.
+        copies = 3 if self.is_plain else 2
+        call = partial(self._quietly, self._plain_or_explain if self.is_plain else self.form)
+
         def apart() -> np.ndarray:
             batch = probe.batch()
-            with np.errstate(all="ignore"):
-                return np.stack(
-                    [
-                        self.predict(self.form, batch.take([row] * 3)).values[0].copy()
-                        for row in range(batch.rows)
-                    ]
-                )
+            return np.stack([call(batch.take([row] * copies)).values[row] for row in (0, 1)])
 
         if not reference.matches(apart, INDEPENDENT):
             raise ValueError(
@@ -145,3 +173,10 @@ class Member:
                 "axis, or batch normalisation in training mode. To call it on one row at a time, "
                 "give Model(batch_size=1)."
             )
+
+
+def _rescaled(batch: Batch) -> Iterator[Batch]:
+    """The batch with videos that suit logarithms, rectifiers and physical units."""
+    video = batch.video
+    for other in (0.5 + 0.4 * np.tanh(video), -video, 1e-4 * np.abs(video), 280 + 10 * video):
+        yield batch._replace(video=other)

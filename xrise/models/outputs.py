@@ -50,7 +50,7 @@ def _read_head(head: Any, rows: int) -> np.ndarray:
             f"The model must return real numbers, but returned {found}. "
             "For a classifier, return the probability of a class and not its label."
         )
-    if rows == 1 and array.ndim == 0:
+    if rows == 1 and array.shape[:1] != (1,):
         array = array[None]  # the model ends in squeeze()
     if array.shape[:1] != (rows,) or array.size == 0:
         raise ValueError(

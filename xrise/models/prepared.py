@@ -1,9 +1,7 @@
 """A model that has been examined once, and can then be run in any process."""
 
-import hashlib
-import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,42 +9,13 @@ import numpy as np
 
 from xrise.models.adapter import Adapter
 from xrise.models.cache import Cache
+from xrise.models.digest import digest
+from xrise.models.ensemble import Ensemble, members_of, sources_of
 from xrise.models.frameworks import adapt
-from xrise.models.member import Expected, Member
+from xrise.models.member import Expected
 from xrise.models.runner import Runner
 from xrise.models.spec import Batch, Model, Share
-from xrise.models.threads import default_environment, pool_sizes
-from xrise.models.transport import pack, unpack
-
-
-class Ensemble:
-    """The members as they are loaded in this process."""
-
-    def __init__(self, model: Model, members: list[Member], expected: list[Expected]) -> None:
-        self.model = model
-        self.members = members
-        self.expected = expected
-        self._runners: Cache[Runner] = Cache(4)
-        self._packed: bytes | None = None
-        self._lock = threading.Lock()
-
-    def runner(self, share: Share) -> Runner:
-        return self._runners.get(share, lambda: Runner(self.members, self.expected[0], share))
-
-    def packed(self) -> bytes:
-        with self._lock:
-            if self._packed is None:
-                self._packed = pack((self.model, self.expected))
-            return self._packed
-
-    @classmethod
-    def load(cls, packed: bytes, share: Share) -> "Ensemble":
-        with default_environment(pool_sizes(share)):
-            model, expected = unpack(packed)
-            members = _members(model, _adapters(model))
-            if not all(m.reproduces(e) for m, e in zip(members, expected, strict=True)):
-                raise RuntimeError("The model rebuilt on a worker predicts differently.")
-        return cls(model, members, expected)
+from xrise.models.transport import Packed
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,52 +29,49 @@ class Prepared:
     dtype: np.dtype
     description: str
     fingerprint: str
-    _source: Ensemble | bytes = field(repr=False)
+    _source: Ensemble | Packed = field(repr=False)
     _token: str = field(repr=False, default_factory=lambda: uuid.uuid4().hex)
 
     def runner(self, share: Share) -> Runner:
         """The model, loaded and checked once in this process."""
         source = self._source
-        if isinstance(source, bytes):
+        if isinstance(source, Packed):
             return _received.get(self._token, lambda: Ensemble.load(source, share)).runner(share)
         return source.runner(share)
 
     def __getstate__(self) -> dict[str, Any]:
         source = self._source
-        return vars(self) | {"_source": source if isinstance(source, bytes) else source.packed()}
+        return vars(self) | {"_source": source if isinstance(source, Packed) else source.packed()}
 
     def __dask_tokenize__(self) -> str:
         return self._token
 
 
 _received: Cache[Ensemble] = Cache(16)
+_recent: Cache[Prepared] = Cache(4)
 
 
 def prepare(model: Model, probe: Batch) -> Prepared:
     """Examine a model on two made-up rows, and fail now if it cannot be explained."""
-    source = Model(
-        model.model,
-        factory=model.factory,
-        batch_size=model.batch_size,
-        fixed_batch=model.fixed_batch,
-    )
-    return _examine(source, _adapters(source), probe)
+    adapters = [adapt(each) for each in sources_of(model)]
+    key = _identity(model, adapters, probe)
+    if key is None:
+        return _examine(model, adapters, probe)
+    return _recent.get(key, lambda: _examine(model, adapters, probe))
 
 
-def _adapters(model: Model) -> list[Adapter]:
-    source = model.factory() if model.factory else model.model
-    sources = source if isinstance(source, list | tuple) else [source]
-    if not sources:
-        raise ValueError("The ensemble is empty. Give at least one model.")
-    return [adapt(each) for each in sources]
-
-
-def _members(model: Model, adapters: Sequence[Adapter]) -> list[Member]:
-    return [Member(adapter, model.batch_size, model.fixed_batch) for adapter in adapters]
+def _identity(model: Model, adapters: Sequence[Adapter], probe: Batch) -> Hashable | None:
+    """All that a prepared model depends on, or None if an edit could go unseen."""
+    # The cache keeps the models alive, so their ids are not reused while they are in it.
+    states = tuple((id(adapter.model), adapter.state()) for adapter in adapters)
+    if model.factory or any(state is None for _, state in states):
+        return None
+    layout = tuple((array.shape[1:], array.dtype) for array in probe.arrays)
+    return states, layout, tuple(probe.kwargs), model.batch_size, model.fixed_batch
 
 
 def _examine(model: Model, adapters: Sequence[Adapter], probe: Batch) -> Prepared:
-    members = _members(model, adapters)
+    members = members_of(model, adapters)
     dtype = np.result_type(*(member.video_dtype(probe) for member in members))
     probe = probe._replace(video=probe.video.astype(dtype, copy=False))
     expected = [member.examine(probe) for member in members]
@@ -118,7 +84,7 @@ def _examine(model: Model, adapters: Sequence[Adapter], probe: Batch) -> Prepare
                 "explain them one by one."
             )
     kinds = ", ".join(dict.fromkeys(adapter.description for adapter in adapters))
-    prints = [adapter.fingerprint() for adapter in adapters]
+    fingerprints = [each.fingerprint for each in expected]
     return Prepared(
         output_shape=first.shape,
         output_names=first.names,
@@ -126,7 +92,7 @@ def _examine(model: Model, adapters: Sequence[Adapter], probe: Batch) -> Prepare
         random=any(each.reference.random for each in expected),
         dtype=dtype,
         description=kinds if len(members) == 1 else f"ensemble of {len(members)}: {kinds}",
-        fingerprint=hashlib.sha256(repr(prints).encode()).hexdigest() if any(prints) else "",
+        fingerprint=digest(fingerprints) if any(fingerprints) else "",
         _source=Ensemble(model, members, expected),
     )
 

@@ -11,12 +11,12 @@ from xrise.models.spec import Batch
 Predict = Callable[[], np.ndarray]
 """Predicts the probe's rows."""
 
-DRAWS = 16
+DRAWS = 12
 KEPT_INPUTS = 32_749  # a prime, so that the repeats do not line up with any axis
 KEPT_OUTPUTS = 2_048
 ROUNDING_STEPS = 16
 STANDARD_ERRORS = 6
-NOISE_RATIO = 5
+NOISE_RATIO = 10
 
 
 class Pattern(NamedTuple):

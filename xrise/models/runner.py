@@ -17,12 +17,12 @@ class Runner:
 
     def __init__(self, members: Sequence[Member], expected: Expected, share: Share) -> None:
         self._members = members
-        self._forms = [member.adapter.fitted_to(share, member.form) for member in members]
+        self._forms = [each.adapter.on_threads(each.form, share.call_threads) for each in members]
         self._shape = expected.shape
         self._threads = ThreadLimit(share.call_threads)
-        row_bytes = sum(array[0].nbytes for array in expected.probe.batch().arrays)
-        row_bytes += 4 * math.prod(self._shape) * len(members)
-        self.batch_size = min(_best_rows(member, row_bytes, share.memory) for member in members)
+        probe = expected.probe.batch()
+        output_bytes = 8 * math.prod(self._shape) * len(members)
+        self.batch_size = min(_best_rows(each, probe, output_bytes, share) for each in members)
 
     def __call__(self, batch: Batch) -> np.ndarray:
         """Predictions over (row, member, *output)."""
@@ -40,8 +40,9 @@ class Runner:
         return np.stack(outputs, axis=1)
 
 
-def _best_rows(member: Member, row_bytes: int, memory: int) -> int:
+def _best_rows(member: Member, probe: Batch, output_bytes: int, share: Share) -> int:
     if member.most_rows:
         return int(member.most_rows)
-    budget = min(member.adapter.batch_bytes, memory // member.adapter.working_copies)
-    return min(max(budget // row_bytes, 1), MOST_ROWS)
+    fastest = member.adapter.batch_bytes // probe.row_bytes
+    affordable = share.memory // (member.adapter.working_bytes(probe) + 2 * output_bytes)
+    return max(min(fastest, affordable, MOST_ROWS), 1)

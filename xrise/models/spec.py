@@ -76,6 +76,10 @@ class Batch(NamedTuple):
     def arrays(self) -> list[np.ndarray]:
         return [self.video, *self.args, *self.kwargs.values()]
 
+    @property
+    def row_bytes(self) -> int:
+        return sum(array[0].nbytes for array in self.arrays)
+
     def map(self, change: Callable[[Any], Any]) -> "Batch":
         """Apply `change` to every array."""
         return Batch(
@@ -87,6 +91,10 @@ class Batch(NamedTuple):
     def take(self, rows: Sequence[int] | np.ndarray) -> "Batch":
         """A copy of the given rows."""
         return self.map(lambda array: array.take(rows, axis=0))
+
+    def padded(self, rows: int) -> "Batch":
+        """The batch with its last row repeated until there are `rows`."""
+        return self if rows == self.rows else self.take(np.minimum(range(rows), self.rows - 1))
 
 
 class Share(NamedTuple):

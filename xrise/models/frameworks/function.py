@@ -9,14 +9,17 @@ from xrise.models.spec import Batch
 
 
 class Function(Adapter):
-    # NumPy code is bound by memory, so it runs best on a batch that stays in the cache.
-    batch_bytes = 4 * MIB
-    working_copies = 8
-
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        self.description = f"function {getattr(model, '__name__', type(model).__name__)}"
         self._lists_rows: bool | None = None
+
+    @property
+    def description(self) -> str:
+        return f"function {getattr(self.model, '__name__', type(self.model).__name__)}"
+
+    @property
+    def batch_bytes(self) -> int:
+        return 4 * MIB  # NumPy code is bound by memory, so the batch should stay in the cache
 
     def plain(self, batch: Batch) -> Any:
         output = self._call(batch)
