@@ -65,6 +65,12 @@ def test_a_further_dimension_gives_a_line_each_and_one_random_order():
     assert names == ["right", "reversed", "random order"]
 
 
+def test_methods_scored_on_other_samples_are_refused():
+    curves = scored()
+    with pytest.raises(ValueError, match="same samples"):
+        xrise.plot({"all": curves, "some": curves.isel(sample=[0, 1])})
+
+
 def test_a_mapping_of_explanations_is_refused():
     with pytest.raises(ValueError, match="result of evaluate"):
         xrise.plot({"a": xrise.explain(video(y=4, x=5), model)})

@@ -91,6 +91,17 @@ def test_descending_latitude_and_missing_cells_reach_the_page(browser, tmp_path)
         assert_rounded(frame(page, (3, 3)), expected, expected.max())
 
 
+def test_the_line_follows_the_quantity(browser, tmp_path):
+    da = video(time=WEEKS)
+    result = xrise.explain(da, lambda x: np.sin(x).sum(1), sampling="random", n_masks=99).compute()
+    hovered = f"{MODEL.format(0)}.toolbar.tools.at(-1).renderers[0].data_source.data.values"
+    with opened(browser, xrise.report(result, tmp_path / "line.html")) as page:
+        for index, name in enumerate(["saliency", "effect", "saliency_error"]):
+            page.select_option("select", index=index)
+            page.wait_for_selector(f"#saliency[data-view='{index}']")
+            np.testing.assert_array_equal(page.evaluate(f"Array.from({hovered})"), result[name])
+
+
 def test_labels_stay_text(browser, tmp_path):
     da = video(variable=[HOSTILE, "{{ 7 * 7 }}"], time=WEEKS, **{"<i>well</i>": [HOSTILE, "b"]})
     result = xrise.explain(da, xrise.Model(lambda x: x[:, 0, 0, 0], units="<u>m</u> $$s$$"))

@@ -75,7 +75,7 @@ def report(
     points: Points | None = None,
     outline: Any = None,
     title: str | None = None,
-    max_megabytes: float = 20,
+    max_megabytes: float = 30,
 ) -> Path:
     """Write the views of `plot` as one offline HTML page, or as a figure for print.
 
@@ -110,11 +110,11 @@ def report(
         raise ValueError(f"Cannot write {path.name!r}. End the name in .html, .png, .pdf or .svg.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"The folder {str(path.parent)!r} does not exist. Create it first.")
-    scored = None if curves is None else gather(curves)
     if suffix in _FIGURES:
         from xrise.plotting import static
 
         if _is_explanation(result):
+            scored = None if curves is None else gather(curves)
             views, notes = _printed(SaliencyScene(result, [quantity], points, outline), scored)
         else:
             views, notes = _printed(None, gather(result))
@@ -129,7 +129,7 @@ def report(
 
     quantities = list(dict.fromkeys([quantity, *QUANTITIES]))
     scene = SaliencyScene(result, quantities, points, outline, page.PIXELS)
-    page.write(scene, result, scored, path, title, max_megabytes)
+    page.write(scene, result, curves, path, title, max_megabytes)
     return path
 
 

@@ -1,6 +1,6 @@
 """Decide what the insertion and deletion panels hold."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from itertools import cycle
 
 import numpy as np
@@ -31,13 +31,19 @@ def gather(curves: Curves) -> xr.Dataset:
         )
     if isinstance(curves, xr.Dataset):
         return curves.drop_vars("baseline", errors="ignore")
-    joined = xr.concat(
-        [gather(part).reset_coords(drop=True) for part in curves.values()],
-        "method",
-        data_vars="all",
-        join="outer",
+    first, *others = map(gather, curves.values())
+    for dim in settings.read(first)["sample_dims"]:
+        if dim in first.dims and not all(dim in o.dims and _same(o, first, dim) for o in others):
+            raise ValueError(
+                f"The curves differ along {dim!r}, so their means cannot be compared. Select the "
+                "same samples from each."
+            )
+    shared = [c for c in first.coords if all(c in o and _same(o, first, c) for o in others)]
+    bare = [part.reset_coords(drop=True) for part in (first, *others)]
+    joined = xr.concat(bare, "method", data_vars="all", join="outer")
+    return joined.assign_coords(
+        {name: first[name].variable for name in shared} | {"method": list(curves)}
     )
-    return joined.assign_coords(method=list(curves))
 
 
 class CurveScene:
@@ -118,6 +124,10 @@ class CurveScene:
         rest = {dim: n for dim, n in array.sizes.items() if dim not in self._compared}
         sizes = {dim: part.sizes[dim] for dim in self._compared} | rest
         return array.set_dims(sizes).values.reshape(len(self._methods), -1)
+
+
+def _same(one: xr.Dataset, other: xr.Dataset, name: Hashable) -> bool:
+    return one[name].variable.equals(other[name].variable)
 
 
 def _is_curves(part: object) -> bool:

@@ -135,15 +135,17 @@ def _figure(name: str, panel: Panel, size: tuple[int, int]) -> Any:
             axis.major_label_overrides = {at: no_tex(text) for at, text in wanted.ticks.items()}
     if sum(map(len, panel.x.ticks.values())) > size[0] / 8:
         figure.xaxis.major_label_orientation = 0.8
-    colors = None
+    colors, numbers = None, models.PrintfTickFormatter(format=marks.NUMBERS)
     if panel.scale:
         low, high = panel.scale.limits
         palette = _palette(panel.scale.cmap)
         colors = models.LinearColorMapper(palette, low=low, high=high, nan_color=marks.MISSING)
         bar = models.ColorBar(color_mapper=colors, name=f"{name}/bar", width=12, padding=4)
         bar.update(title=" ", title_text_font_style="normal", title_standoff=6)
-        bar.ticker = models.BasicTicker(desired_num_ticks=4)
+        bar.update(ticker=models.BasicTicker(desired_num_ticks=4), formatter=numbers)
         figure.add_layout(bar, "right")
+    else:
+        figure.yaxis.formatter = numbers
 
     hovered, legend = [], []
     for i, mark in enumerate(panel.marks):
@@ -157,7 +159,7 @@ def _figure(name: str, panel: Panel, size: tuple[int, int]) -> Any:
     figure.add_tools(
         models.HoverTool(
             renderers=hovered,
-            tooltips=[("at", where), ("value", "@values{%.3g}")],
+            tooltips=[("at", where), ("value", f"@values{{{marks.NUMBERS}}}")],
             formatters={"@values": "printf"},
             visible=False,
         )

@@ -102,6 +102,7 @@ def _overlay(panel: Panel, title: str, size: tuple[int, int], options: Mapping[s
             "clabel": no_tex(scale.label),
             "colorbar": True,
         }
+    frame["cformatter" if scale else "yformatter"] = marks.NUMBERS
     layers = [
         _data(mark, panel, frame | dict(options))
         if isinstance(mark, marks.Data)

@@ -1,6 +1,7 @@
 """Panels along one dimension: a line on dates with its seasons, a profile, or bars."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import xarray as xr
@@ -13,7 +14,7 @@ _SEASONS = ("winter", "spring", "summer", "autumn")
 _MONTHS = ("DJF", "MAM", "JJA", "SON")
 _SHADES = np.array(["#e1ecf7", "#e9f4e3", "#fdf5d9", "#f8e6dc"])
 _DAY = np.timedelta64(1, "D")
-_HEADROOM = 0.16
+_HEADROOM = 0.2
 
 
 @dataclass(frozen=True)
@@ -25,31 +26,29 @@ class Track:
     names: list[str]
     hemisphere: int = 0  # 1 north, -1 south, 0 both or unknown
 
-    @property
+    @cached_property
     def order(self) -> np.ndarray:
         return np.argsort(self.x, kind="stable")
 
     def panel(self, title: str, values: np.ndarray, y: Axis, error: np.ndarray | None) -> Panel:
         """Values along the track, in a band of two errors. `y` must already hold the values."""
         low, high = y.limits
-        marks: list[Mark] = []
         if self.axis.ticks:
-            marks.append(Bars(values, self.x, self.names))
-            return Panel(title, self.axis, replace(y, limits=(low * 1.05, high * 1.05)), marks, 0.6)
-        order = self.order
-        x, values = self.x[order], values[order]
-        if error is not None:
-            spread, centre = 2 * np.nan_to_num(error[order]), np.nan_to_num(values)
-            marks.append(Band(x, np.maximum(centre - spread, 0), centre + spread))
-            high = max(high, float((centre + spread).max()))
-            if spread.any():
-                title = labels.join([title, "shaded: ±2 errors"])
-        if low < 0:
-            marks.append(Stroke(x[[0, -1]], np.zeros(2), "#888888", 0.8))
+            bars = [Bars(values, self.x, self.names)]
+            return Panel(title, self.axis, replace(y, limits=(low * 1.05, high * 1.05)), bars, 0.6)
+        x, values = self.x[self.order], values[self.order]
+        centre = np.nan_to_num(values)
+        spread = 0 * centre if error is None else 2 * np.nan_to_num(error[self.order])
+        if spread.any():
+            title = labels.join([title, "band: ±2 errors"])
+        high = max(high, float((centre + spread).max()))
         room = _HEADROOM * (high - low)
-        if x.dtype.kind == "M":
-            marks = [*_seasons(x, self.hemisphere, high + room / 2), *marks]
-        marks.append(Series(values, x, [self.names[i] for i in order]))
+        marks: list[Mark] = [
+            *(_seasons(x, self.hemisphere, high + 0.6 * room) if x.dtype.kind == "M" else ()),
+            Band(x, np.maximum(centre - spread, low), centre + spread),
+            Stroke(x[[0, -1]], np.zeros(2), "#888888", 0.8),
+            Series(values, x, [self.names[i] for i in self.order]),
+        ]
         return Panel(title, self.axis, replace(y, limits=(low * 1.05, high + room)), marks, 0.4)
 
 

@@ -10,6 +10,7 @@ INK = "#1a1a1a"
 BLUE = "#1d5c9e"
 MISSING = "#d4d4d4"
 # As Bokeh names them.
+NUMBERS = "%.3g"
 LEGEND = {
     "location": "left",
     "orientation": "vertical",
@@ -223,7 +224,10 @@ class View:
 
 
 class Scene(Protocol):
-    """A view for each choice of one entry from every selector."""
+    """A view for each choice of one entry from every selector.
+
+    All views hold the same kinds of mark in the same order, so that outputs only swap their data.
+    """
 
     selectors: dict[str, list[str]]
 

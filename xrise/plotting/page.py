@@ -1,30 +1,27 @@
 """Write the HTML report: choose what fits, and fill in the page."""
 
-import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 import xarray as xr
 from bokeh.embed import json_item
 from bokeh.resources import Resources
 
-from xrise import settings
-from xrise.plotting import labels, marks
-from xrise.plotting.curve_scene import CurveScene
+from xrise.plotting import marks
+from xrise.plotting.curve_scene import Curves, CurveScene, gather
 from xrise.plotting.figures import LEVELS, Figures, Pool
 from xrise.plotting.marks import Scene
 from xrise.plotting.saliency_scene import SaliencyScene
 from xrise.plotting.selection import allot, choices, left_out
+from xrise.plotting.tables import tables
 
 PIXELS = 720
 _MOST_VIEWS = 1000
 _MOST_CURVE_VIEWS = 400
-_MOST_SETTINGS = 60
 # Upper bounds before compression, in bytes.
 _LIBRARY, _VIEW, _POINT = 1.7e6, 2000, 48
 
@@ -32,38 +29,35 @@ _LIBRARY, _VIEW, _POINT = 1.7e6, 2000, 48
 def write(
     scene: SaliencyScene,
     result: xr.Dataset,
-    curves: xr.Dataset | None,
+    curves: Curves | None,
     path: Path,
     title: str | None,
     max_megabytes: float,
 ) -> None:
     room = (max_megabytes * 1e6 - _LIBRARY) * 3 / 4  # base64
-    curve_room = 0 if curves is None else room / 5
+    curve_room = 0 if curves is None else room / 10
     counts, steps, notes = _plan(scene, room - curve_room)
-    used = result[[name for name in ("amplitude", "baseline") if _is_short(result, name)]]
-    used, *loaded = scene.load(counts, used, *([] if curves is None else [curves]))
+    loaded = scene.load(counts, *([] if curves is None else [gather(curves)]))
 
     pool = Pool()
     sections = [_section("Saliency", scene, counts, steps, pool)]
-    tables = {"Explanation": _settings(result, used)}
     for scored in loaded:
         scores = CurveScene(scored)
-        lines = 4 * scored["insertion"].size / math.prod(scored.sizes[d] for d in scores.selectors)
-        most = min(curve_room / (_VIEW + _POINT * lines), _MOST_CURVE_VIEWS)
+        points = 4 * scored["insertion"].size / math.prod(scored.sizes[d] for d in scores.selectors)
+        most = min(curve_room / (_VIEW + 8 * points), _MOST_CURVE_VIEWS)
         kept = allot(scores.selectors, most)
         notes += left_out(scores.selectors, kept, "Curves not shown")
         sections.append(_section("Insertion and deletion", scores, kept, [], pool))
-        tables["Curves"] = _settings(scored, xr.Dataset())
 
     files = resources.files(__package__)
     templates = jinja2.Environment(autoescape=True)
     templates.policies["json.dumps_kwargs"] = {}  # sorted keys would break Bokeh's references
     page = templates.from_string(files.joinpath("page.html").read_text("utf-8")).render(
-        title=title or result.attrs.get("title", "Saliency"),
+        title=title or "Saliency report",
         source=result.attrs.get("source", "xrise"),
         sections=sections,
         notes=notes,
-        tables=tables,
+        tables=tables(result, curves),
         levels=LEVELS,
         payload={"sections": sections, "pool": pool.entries(), "levels": LEVELS},
         scripts=[
@@ -120,28 +114,6 @@ def _section(
         "raster": figures.raster,
         "views": views,
     }
-
-
-def _is_short(result: xr.Dataset, name: str) -> bool:
-    return name in result and result[name].ndim <= 1 and result[name].size <= _MOST_SETTINGS
-
-
-def _settings(result: xr.Dataset, used: xr.Dataset) -> list[tuple[str, str]]:
-    rows = [row for key, value in settings.read(result).items() for row in _rows(key, value)]
-    for name, array in used.data_vars.items():
-        names = labels.entries(array[array.dims[0]]) if array.ndim else [""]
-        values = map(labels.number, names, array.values.ravel())
-        rows.append((f"{name} used", ", ".join(values)))
-    return [(labels.shorten(key), labels.shorten(text, 400)) for key, text in rows if key != "kind"]
-
-
-def _rows(key: str, value: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict) and key in ("method", "model"):
-        for inner, item in value.items():
-            yield from _rows(f"{key} {inner}", item)
-    elif value not in (None, [], {}, ""):
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        yield key.replace("_", " "), text
 
 
 def _too_small() -> ValueError:

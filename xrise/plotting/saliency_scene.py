@@ -53,6 +53,8 @@ class SaliencyScene:
         self.drawn = [dim for dim in (self.time, *self.space) if dim]
 
         self.variable_dim = recorded["variable_dim"]
+        # Without a variable dimension, the array's own name says what was perturbed.
+        self._sole = [] if self.variable_dim else [v for v in recorded["variables"] if v != "None"]
         self._separate = [self.variable_dim, *recorded["sample_dims"]]
         known = [self.variable_dim, *recorded["output_dims"], *recorded["dims"], *own_dims]
         # Selectors are in order of importance: a report that must leave some out cuts the last.
@@ -91,7 +93,7 @@ class SaliencyScene:
         names += [f"{d} {i}" for d, i in (where | level).items() if d not in part.coords]
         if (date := part.coords.get("date")) is not None and not date.ndim:
             names += labels.entries(date)
-        subject = labels.join([*names, layer if member else ""])
+        subject = labels.join([*map(labels.shorten, self._sole), *names, layer if member else ""])
         quantity = name.removeprefix("member_")
         label = labels.with_units(quantity.replace("_", " "), whole)
         scale = _fitted(Scale(quantity, label, (0, 1), cmap=QUANTITIES[quantity]), whole.data)

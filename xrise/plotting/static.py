@@ -54,7 +54,7 @@ def save(views: Sequence[View], path: Path, title: str | None, notes: Sequence[s
             figure.suptitle(title, fontsize=10, fontweight="bold")
         if notes:
             figure.supxlabel("\n".join(notes), fontsize=6.5, color="#555555")
-        figure.savefig(path, dpi=200)
+        figure.savefig(path, dpi=200, bbox_inches="tight", pad_inches=0.06)
 
 
 def _height(view: View, narrow: bool) -> float:
@@ -71,7 +71,7 @@ def _height(view: View, narrow: bool) -> float:
 def _film_heights(aspect: float) -> tuple[float, float]:
     """Inches for the frames and for the summaries. Wide frames go two to a row."""
     frames = 2 * (2.9 * aspect + 0.3) + 0.35 if aspect < 0.55 else min(1.4 * aspect, 2.4) + 0.7
-    return frames, 2.7 if aspect < 0.3 else 2.0
+    return frames, 3.1 if aspect < 0.3 else 2.0
 
 
 def _block(block: Any, view: View) -> None:
@@ -121,7 +121,7 @@ def _colorbar(ax: Any, panel: Panel, colored: Any) -> None:
         bar.set_label(
             panel.scale.label if panel.aspect > 0.3 else panel.scale.label.replace(" (", "\n(")
         )
-        bar.ax.yaxis.set_major_locator(MaxNLocator(4))
+        bar.ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         bar.ax.yaxis.set_offset_position("left")
 
 
