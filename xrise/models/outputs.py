@@ -66,7 +66,7 @@ def _to_numpy(head: Any) -> np.ndarray:
     if hasattr(head, "detach"):  # a torch tensor, on any device
         head = head.detach().cpu()
         head = (head.float() if "bfloat16" in str(head.dtype) else head).numpy()
-    if np.ma.isMaskedArray(head):
-        head = head.astype(np.result_type(head, np.float32)).filled(np.nan)
+    if isinstance(head, np.ma.MaskedArray):
+        head = np.where(np.ma.getmaskarray(head), np.nan, head.data)
     array = np.asarray(head)
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array

@@ -30,6 +30,8 @@ def adapt(model: Any) -> KerasAdapter | None:
 
 
 def reduce(obj: Any) -> tuple | None:
+    if type(obj).__module__.endswith(".tf_op_layer"):  # it wraps a function of TensorFlow's own
+        return type(obj).from_config, (obj.get_config(),)
     if isinstance(obj, keras.layers.Layer):
         state = pickling.inference_state(vars(obj))
         state |= dict.fromkeys(_PROCESS_STATE & state.keys())

@@ -26,6 +26,8 @@ def reduce(obj: Any) -> tuple | None:
     if isinstance(obj, keras.Operation | keras.Metric):
         state = pickling.inference_state(vars(obj))
         return _blank, (_backend(), type(obj)), state, None, None, pickling.set_attributes
+    if type(obj).__name__ == "DynamicBackend":  # of preprocessing layers; it recurses when blank
+        return type(obj), ()
     return pickling.reduce_tracked(obj)
 
 

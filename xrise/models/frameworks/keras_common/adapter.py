@@ -9,7 +9,13 @@ import numpy as np
 
 from xrise.models.adapter import Adapter, Form
 from xrise.models.digest import digest, settings, summary
-from xrise.models.frameworks.keras_common.graph import all_layers, largest_activation, steps
+from xrise.models.frameworks.keras_common.graph import (
+    all_layers,
+    builtin_name,
+    largest_activation,
+    leaves,
+    steps,
+)
 from xrise.models.frameworks.keras_common.pickling import TRAINING_STATE
 from xrise.models.frameworks.keras_common.twin import Twins, has_time_distributed
 from xrise.models.signature import Input, Signature
@@ -58,7 +64,11 @@ class KerasAdapter(Adapter):
             return Signature([_input(*item) for item in structure.items()], ordered=False)
         if structure is None:
             return None
-        return Signature([_input(each.name, each) for each in self.model.inputs])
+        inputs = [_input(each.name, each) for each in self.model.inputs]
+        # A Sequential without an Input records the size of whichever batch it saw first.
+        if builtin_name(self.model) == "Sequential" and self._takes_other_batch_sizes(inputs[0]):
+            inputs = [each._replace(shape=(None, *(each.shape or ())[1:])) for each in inputs]
+        return Signature(inputs)
 
     @property
     def dtype(self) -> np.dtype:
@@ -85,6 +95,17 @@ class KerasAdapter(Adapter):
         layers = [settings(layer, "call", _INCIDENTAL) for layer in self._layers]
         return digest(layers, self.model.get_weights())
 
+    def _takes_other_batch_sizes(self, declared: Input) -> bool:
+        rows, *sizes = declared.shape or (None,)
+        if rows is None:
+            return True
+        zeros = np.zeros((rows + 1, *(size or 1 for size in sizes)), declared.dtype)
+        try:
+            output = self.model(self.to_tensor(zeros), training=False)
+        except Exception:  # a layer has the size written into it
+            return False
+        return all(len(head) == rows + 1 for head in leaves(output))
+
     def _form(self, call: Form) -> Form:
         return lambda batch: self._name_heads(call(self._bind(batch)))
 
@@ -98,13 +119,13 @@ class KerasAdapter(Adapter):
         return Batch(first, tuple(rest), {})
 
     def _call(self, model: Any, bound: Batch) -> Any:
-        tensors = [bound.video, *bound.args]
+        tensors: list[Any] = [bound.video, *bound.args]
         structure = self.input_structure()
         if isinstance(structure, dict):
             tensors = [dict(zip(structure, tensors, strict=True))]
-        elif isinstance(structure, list | tuple):
-            tensors = [type(structure)(tensors) if isinstance(structure, tuple) else tensors]
-        elif bound.args and not _takes_further_inputs(self.model):
+        elif isinstance(structure, tuple):
+            tensors = [tuple(tensors)]
+        elif isinstance(structure, list) or (bound.args and not _takes_further_inputs(self.model)):
             tensors = [tensors]
         return model(*tensors, **bound.kwargs, training=False)
 
