@@ -1,7 +1,7 @@
 """Load the Vottignasco case study from a clone of the study's public repository.
 
-The data and the trained networks are those of Salis and co-authors (arXiv:2409.13284), at
-https://github.com/Matteo-Salis/water_table_depth_forecasting. The observations are ARPA Piemonte's.
+The data and the trained networks are those of Salis and co-authors (arXiv:2409.13284). The
+observations are ARPA Piemonte's.
 """
 
 import io
@@ -14,6 +14,7 @@ import numpy as np
 import xarray as xr
 from keras import layers
 
+REPOSITORY = "https://github.com/Matteo-Salis/water_table_depth_forecasting"
 SENSOR = "Vottignasco_00425010001"
 VARIABLES = ["prec", "tmax", "tmin"]
 WEEKS = 104
