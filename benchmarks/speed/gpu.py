@@ -41,10 +41,11 @@ def keras_on_jax(instances: int) -> tuple[str, Workload, Workload]:
     jax.config.update("jax_default_matmul_precision", "highest")
     workload = workloads.load("keras_models:convlstm", instances=instances)
     model = workload.model
-    forward = jax.jit(lambda weights, video: model.stateless_call(weights, [], video)[0])
+    forward = jax.jit(lambda weights, video: model.stateless_call(*weights, video)[0])
 
     def call_on(device):
-        weights = jax.device_put([each.value for each in model.trainable_variables], device)
+        groups = model.trainable_variables, model.non_trainable_variables
+        weights = jax.device_put([[each.value for each in group] for group in groups], device)
         return lambda video: np.asarray(forward(weights, jax.device_put(video, device)))
 
     device = jax.devices()[0]
