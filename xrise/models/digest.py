@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
-from types import CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from xrise.models.origin import is_local
 
 _SIMPLE = (bool, int, float, str, bytes, type(None))
-_DEPTH = 4
+_DEPTH = 6
 
 
 def digest(description: object, arrays: Iterable[np.ndarray] = ()) -> str:
@@ -49,13 +49,23 @@ def summary(value: Any, depth: int = _DEPTH) -> object:
         return (
             _function(value, depth - 1) if depth and is_local(value.__module__) else value.__name__
         )
+    if depth and _holds_options(value):
+        return summary(vars(value), depth)
     return type(value).__name__
+
+
+def _holds_options(value: object) -> bool:
+    kind = type(value)
+    plain = is_local(kind.__module__) or kind.__name__.endswith("Namespace")
+    return plain and not callable(value) and hasattr(value, "__dict__")
 
 
 def _function(function: FunctionType, depth: int) -> object:
     code = function.__code__
     used = [function.__globals__.get(name) for name in code.co_names]
-    used += [cell.cell_contents for cell in function.__closure__ or ()]
+    used += [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
+    modules = [each for each in used if isinstance(each, ModuleType) and is_local(each.__name__)]
+    used += [vars(module).get(name) for module in modules for name in code.co_names]
     return [summary(part, depth) for part in (code, function.__defaults__, *used)]
 
 

@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+import time
 from collections.abc import Sequence
 
 from xrise.models.adapter import Adapter
@@ -12,6 +13,8 @@ from xrise.models.runner import Runner
 from xrise.models.spec import Model, Share
 from xrise.models.threads import default_environment, pool_sizes
 from xrise.models.transport import FACTORY_ADVICE, Packed, pack
+
+CHECK_SHARE = 0.01  # of the time, at most, goes to checking that the weights are unchanged
 
 
 class Ensemble:
@@ -25,9 +28,26 @@ class Ensemble:
         self._runners: Cache[Runner] = Cache(4)
         self._packed: Packed | None = None
         self._packing = threading.Lock()
+        self._checking = threading.Lock()
+        self._next_check = 0.0
 
     def runner(self, share: Share) -> Runner:
+        self._check_unchanged()
         return self._runners.get(share, lambda: Runner(self.members, self._expected[0], share))
+
+    def _check_unchanged(self) -> None:
+        """Members share their weights with the user's models, which may have been trained since."""
+        with self._checking:
+            start = time.monotonic()
+            if start < self._next_check:
+                return
+            for member, expected in zip(self.members, self._expected, strict=True):
+                if _has_changed(member, expected):
+                    raise RuntimeError(
+                        "The model was changed after the result was built. Build the result "
+                        "again, and compute it before training the model further."
+                    )
+            self._next_check = start + (time.monotonic() - start) / CHECK_SHARE
 
     def packed(self) -> Packed:
         with self._packing:
@@ -64,6 +84,11 @@ class Ensemble:
             )
             raise RuntimeError(f"The model predicts differently on a worker than here. {advice}")
         return cls(model, members, expected)
+
+
+def _has_changed(member: Member, expected: Expected) -> bool:
+    # A fingerprint also changes with harmless attributes, such as a count of calls.
+    return member.adapter.fingerprint() != expected.fingerprint and not member.predicts(expected)
 
 
 def sources_of(model: Model) -> list[object]:

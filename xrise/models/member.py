@@ -96,7 +96,11 @@ class Member:
         if inconclusive and self.adapter.fingerprint() != expected.fingerprint:
             return False
         self._choose(self._faster_forms(probe, reference), probe, reference)
-        return not self.is_plain or reference.matches(self._predictor(self.form, probe))
+        return not self.is_plain or self.predicts(expected)
+
+    def predicts(self, expected: Expected) -> bool:
+        """Whether the chosen form gives the expected predictions now."""
+        return expected.reference.matches(self._predictor(self.form, expected.probe))
 
     @property
     def is_plain(self) -> bool:

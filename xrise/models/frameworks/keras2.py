@@ -36,6 +36,10 @@ def reduce(obj: Any) -> tuple | None:
         state = pickling.inference_state(vars(obj))
         state |= dict.fromkeys(_PROCESS_STATE & state.keys())
         state.pop("_obj_reference_counts_dict", None)  # keyed by ids; made again when needed
+        # Containers arrive as plain ones, in which Keras would not look for weights.
+        state["_self_tracked_trackables"] = list(
+            obj._flatten_modules(include_self=False, recursive=False)
+        )
         return pickling.blank, (type(obj),), state, None, None, _restore
     return pickling.reduce_tracked(obj)
 
