@@ -119,6 +119,31 @@ def test_outputs_levels_and_members_are_selectors():
     assert limits == [(0, result["saliency"].sel(gauge="up").max())] * 2
 
 
+def test_a_selected_member_is_the_one_drawn():
+    model = xrise.Model([lambda x: x[:, 0, 0], lambda x: x[:, 1, 2]], members=True)
+    result = xrise.explain(video(**GRID), model).compute().sel(member=1)
+    (figure,) = figures(xrise.plot(result))
+    pixels = figure.renderers[0].data_source.data["image"][0]
+    np.testing.assert_array_equal(pixels, result["member_saliency"])
+    assert figure.title.text == "member 1"
+
+
+@pytest.mark.parametrize("dim", ["member", "quantity"])
+def test_a_dimension_may_share_the_name_of_a_selector(dim, tmp_path):
+    da = video(**{dim: [5, 6]}, **GRID)
+    result = xrise.explain(da, lambda x: x[:, 0, 0] ** 2, sample_dims=dim).compute()
+    np.testing.assert_array_equal(image(xrise.plot(result)["6"]), result["saliency"][1])
+    assert xrise.report(result, tmp_path / "page.html").read_text().count("<option>") == 3 + 2
+
+
+@pytest.mark.parametrize(
+    ("units", "drawn"), [("m3 s-1", "m³ s⁻¹"), ("W m^-2 K-1", "W m⁻² K⁻¹"), ("t CO2", "t CO2")]
+)
+def test_powers_in_units_are_raised(units, drawn):
+    result = xrise.explain(video(time=4), xrise.Model(lambda x: x[:, 0], units=units))
+    assert figures(xrise.plot(result))[0].yaxis.axis_label == f"saliency ({drawn})"
+
+
 def test_html_and_braces_in_labels_stay_text():
     da = video(variable=[HOSTILE, "b"], time=["<b>1</b>", "{2}"], **GRID)
     result = xrise.explain(da, xrise.Model(lambda x: x[:, 0, 0, 0, 0], units="m s^{-1}"))

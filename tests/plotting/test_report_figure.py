@@ -53,7 +53,7 @@ def test_curves_alone_make_a_figure_but_not_a_page(tmp_path):
 
 
 @pytest.mark.slow
-def test_real_grids_draw_the_cell_that_the_model_reads(outside_data, tmp_path):
+def test_real_grids_draw_on_a_scale_up_to_their_peak(outside_data, tmp_path):
     files = sorted((outside_data / "grids").glob("*.nc"))
     assert files
     for file in files:

@@ -77,7 +77,8 @@ def test_the_report_works_offline_and_its_controls_change_the_frame(browser, tmp
         page.wait_for_selector("#insertion[data-view]")
         legend = MODEL.replace("saliency", "insertion").format("1/legend")
         area = float(curves["deletion_auc"].sel(variable="prec").mean())
-        assert page.evaluate(f"{legend}.items[0].label.value") == f"by saliency: area {area:.3g}"
+        label = page.evaluate(f"{legend}.items[0].label.value").removeprefix("by saliency: area ")
+        assert float(label.replace(",", "")) == pytest.approx(area, rel=0.005)
         assert "Gaussian" in page.inner_text("#settings")
         assert "Nothing" in page.inner_text("#left-out")
 

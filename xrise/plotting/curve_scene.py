@@ -31,7 +31,7 @@ def gather(curves: Curves) -> xr.Dataset:
         )
     if isinstance(curves, xr.Dataset):
         return curves.drop_vars("baseline", errors="ignore")
-    first, *others = map(gather, curves.values())
+    first, *others = (gather(part).squeeze() for part in curves.values())
     for dim in settings.read(first)["sample_dims"]:
         if dim in first.dims and not all(dim in o.dims and _same(o, first, dim) for o in others):
             raise ValueError(
@@ -93,7 +93,7 @@ class CurveScene:
         ]
         lines = {kind: self._lines(part, kind) for kind in _KINDS}
         top = max(line.values.max(initial=0) for kind in _KINDS for line in lines[kind]) or 1
-        label = labels.with_units("squared change in prediction", part["insertion"])
+        label = f"squared change in prediction\n{labels.units(part['insertion'])}".strip()
         y = Axis("change", label, (0, 1.05 * float(top)))
         panels = [
             Panel(title, Axis("fraction", across, (0, 1)), y, lines[kind], 0.75)
@@ -112,7 +112,7 @@ class CurveScene:
             for (method, color), row, area in zip(styles, rows, areas, strict=False):
                 known = np.isfinite(row)  # methods may differ in their steps
                 names = [f"{method} at {x:.3g}" for x in fraction[known]]
-                legend = f"{method}: area {area.item():.3g}"
+                legend = labels.number(f"{method}: area", area.item(), digits=3)
                 lines.append(
                     Series(row[known], fraction[known], names, color, name != kind, legend)
                 )

@@ -102,13 +102,16 @@ def _overlay(panel: Panel, title: str, size: tuple[int, int], options: Mapping[s
             "clabel": no_tex(scale.label),
             "colorbar": True,
         }
-    frame["cformatter" if scale else "yformatter"] = marks.NUMBERS
+    else:
+        frame["yformatter"] = marks.NUMBERS
     layers = [
         _data(mark, panel, frame | dict(options))
         if isinstance(mark, marks.Data)
         else _guide(mark, panel).opts(apply_ranges=False, framewise=True, axiswise=True)
         for mark in panel.marks
     ]
+    if scale:
+        layers[0].opts(cformatter=marks.NUMBERS)
     if len(layers) == 1:
         return layers[0]
     return hv.Overlay(layers).opts(

@@ -13,6 +13,11 @@ from xrise import cf
 
 Array = xr.DataArray | xr.Variable
 
+# As CF writes powers: "m3 s-1". A capital before a digit, as in CO2, is no power.
+_POWER = re.compile(r"(?:(?<=[a-z)])|(?<=[A-Z])(?=[-^]))\^?(-?\d)(?![\w.])")
+_SYMBOLS = {"1": "", "degrees_north": "°N", "degrees_east": "°E", "degC": "°C"}
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
 
 def shorten(value: object, length: int = 60) -> str:
     text = " ".join(str(value).split())
@@ -30,7 +35,7 @@ def join(parts: Iterable[str]) -> str:
 
 def units(array: Array) -> str:
     text = shorten(array.attrs.get("units", ""), 30)
-    return "" if text == "1" else text
+    return _SYMBOLS.get(text, _POWER.sub(lambda found: found[1].translate(_RAISED), text))
 
 
 def with_units(name: object, array: Array) -> str:
@@ -75,8 +80,9 @@ def chosen(name: object, scalar: Array) -> str:
     return text
 
 
-def number(name: str, value: Any, unit: str = "") -> str:
-    return f"{name} {float(value):.4g} {unit}".strip()
+def number(name: str, value: Any, unit: str = "", digits: int = 4) -> str:
+    rounded = float(f"{float(value):.{digits}g}")
+    return f"{name} {rounded:,.7g} {unit}".strip()
 
 
 def _iso(dates: np.ndarray) -> list[str]:

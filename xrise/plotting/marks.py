@@ -183,15 +183,17 @@ class Film:
     strength: np.ndarray
 
     def highlights(self, count: int) -> list[int]:
-        """Strong frames that lie well apart, in order of time. Clear peaks come first."""
+        """Frames in order of time: the clear peaks, and then strong frames far from those."""
         order = np.argsort(self.times)
         strength = self.strength[order]
         around = np.pad(strength, 1)
-        peak = (strength >= np.maximum(around[:-2], around[2:])) & (strength > strength.max() / 5)
-        picked: list[int] = []
-        for step in np.lexsort((-strength, ~peak)):
-            if len(picked) < count and all(abs(step - p) > order.size / 12 for p in picked):
-                picked.append(step)
+        strong = strength >= strength.max() / 4
+        peak = strong & (strength > around[:-2]) & (strength >= around[2:])
+        picked = [strength.argmax()]
+        while len(picked) < min(count, order.size):
+            gap = abs(np.arange(order.size)[:, None] - picked).min(axis=1)
+            clear = peak & (gap > order.size / 12)
+            picked.append(np.lexsort((strength, gap, strong, strength * clear, gap > 0))[-1])
         return order[sorted(picked)].tolist()
 
 

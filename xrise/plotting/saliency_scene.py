@@ -62,6 +62,8 @@ class SaliencyScene:
         self._named = [dim for dim in named + recorded["sample_dims"] if dim not in self.drawn]
         choices = {dim: labels.options(array[dim]) for dim in self._named if dim in array.dims}
         self.layer_dim = "member" if len(quantities) == 1 else "quantity"
+        if self.layer_dim in array.dims:
+            self.layer_dim += " shown"
         first = {dim: choices.pop(dim) for dim in [self.variable_dim] if dim in choices}
         layers = {self.layer_dim: list(self.layers)} if len(self.layers) > 1 else {}
         self.selectors = first | layers | choices
@@ -92,8 +94,10 @@ class SaliencyScene:
         names = [labels.chosen(d, part.variables[d]) for d in self._named if d in part.coords]
         names += [f"{d} {i}" for d, i in (where | level).items() if d not in part.coords]
         if (date := part.coords.get("date")) is not None and not date.ndim:
-            names += labels.entries(date)
-        subject = labels.join([*map(labels.shorten, self._sole), *names, layer if member else ""])
+            names.append(labels.chosen("date", date))
+        subject = labels.join(
+            [*map(labels.shorten, self._sole), *names, layer if name == "member_saliency" else ""]
+        )
         quantity = name.removeprefix("member_")
         label = labels.with_units(quantity.replace("_", " "), whole)
         scale = _fitted(Scale(quantity, label, (0, 1), cmap=QUANTITIES[quantity]), whole.data)
@@ -158,14 +162,18 @@ class SaliencyScene:
         return lines.track(along, dim, self.hemisphere)
 
 
-def _layers(result: xr.Dataset, names: list[str]) -> dict[str, tuple[str, dict[str, int]]]:
+def _layers(result: xr.Dataset, names: list[str]) -> dict[str, tuple[str, dict]]:
     """For each thing to show, its variable and its place among an ensemble's members."""
-    layers: dict[str, tuple[str, dict[str, int]]] = {n.replace("_", " "): (n, {}) for n in names}
-    if "saliency" in names and "member_saliency" in result and "member" in result.dims:
+    layers: dict[str, tuple[str, dict]] = {n.replace("_", " "): (n, {}) for n in names}
+    if "saliency" in names and "member_saliency" in result and "member" in result.coords:
         if len(names) == 1:
             layers = {"ensemble": ("saliency", {})}
-        for i, member in enumerate(labels.options(result["member"])):
-            layers[f"member {member}"] = ("member_saliency", {"member": i})
+        members = {
+            f"member {member}": ("member_saliency", dict.fromkeys(result["member"].dims, i))
+            for i, member in enumerate(labels.options(result["member"]))
+        }
+        # One member that the user has selected comes before the ensemble.
+        layers = layers | members if "member" in result.dims else members | layers
     return layers
 
 

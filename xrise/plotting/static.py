@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 import matplotlib as mpl
@@ -75,9 +76,13 @@ def _film_heights(aspect: float) -> tuple[float, float]:
 
 
 def _block(block: Any, view: View) -> None:
-    heading = labels.join([view.subject, view.facts])
-    wrapped = heading if block.bbox.width / block.dpi > 6 else f"{view.subject}\n{view.facts}"
-    block.suptitle(wrapped.strip(), x=0.01, ha="left", fontsize=8, fontweight="bold")
+    heading, room = (
+        labels.join([view.subject, view.facts]),
+        int(14.5 * block.bbox.width / block.dpi),
+    )
+    if len(heading) > room or room < 60:
+        heading = "\n".join(wrap(view.subject, room) + wrap(view.facts, room))
+    block.suptitle(heading, x=0.01, ha="left", fontsize=8, fontweight="bold")
     if view.film:
         _film(block, view, view.film)
         return
