@@ -1,3 +1,4 @@
+import shlex
 import sys
 from typing import NamedTuple
 
@@ -62,7 +63,7 @@ def attempt(folder, capfd):
 
     def run(line):
         try:
-            code = main(line.split())
+            code = main(shlex.split(line))
         except SystemExit as stop:
             code = stop.code
         return Outcome(code, *capfd.readouterr())

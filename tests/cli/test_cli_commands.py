@@ -1,6 +1,8 @@
 """Each command gives what the library gives."""
 
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -180,6 +182,15 @@ def test_a_finished_store_is_kept_until_overwrite(succeed, refuse):
     assert "--overwrite" in message
     succeed(f"{line} --amplitude 2 --overwrite")
     np.testing.assert_allclose(stored()["saliency"], 2 * first, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_the_manuals_commands_end_in_a_report(succeed, folder):
+    manual = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+    weather(54).to_netcdf("weather.nc")
+    for line in re.findall(r"^\$ xrise (.*)", manual, re.MULTILINE):
+        succeed(line)
+    assert (folder / "saliency.html").exists()
 
 
 @pytest.mark.slow

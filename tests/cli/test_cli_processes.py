@@ -12,7 +12,7 @@ import pytest
 import xarray as xr
 
 import xrise
-from xrise.datasets import catchment, discharge, sensitivity, source_area, weather
+from xrise.datasets import catchment, discharge, source_area, weather
 
 pytestmark = pytest.mark.slow
 
@@ -130,9 +130,9 @@ def test_the_demo_finds_the_source_area_and_replaces_an_earlier_run(need, folder
     assert [line for line in err.splitlines() if not ours.match(line)] == []
 
     saliency = xr.open_zarr("xrise-demo.zarr")["saliency"].sel(variable="prec").load()
-    truth = sensitivity(catchment(2)).sel(variable="prec")
+    truth = xrise.explain(catchment(2), discharge, variables="prec")["saliency"].compute()
     source = source_area().values
     for found, exact in zip(saliency, truth, strict=True):
         cells = found.mean("time").values
         assert (cells >= np.sort(cells, axis=None)[-source.sum()])[source].mean() > 0.8
-        assert xr.corr(found.mean(["lat", "lon"]), exact.mean(["lat", "lon"])) > 0.8
+        assert xr.corr(found, exact) > 0.95

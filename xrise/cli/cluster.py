@@ -1,5 +1,6 @@
 """The Dask cluster that a command runs on."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -19,7 +20,12 @@ def running_on(workers: int | None, scheduler: str | None, *, quiet: bool) -> It
 
     with ExitStack() as stack:
         cluster = scheduler or stack.enter_context(
-            LocalCluster(n_workers=workers, host=_LOOPBACK, dashboard_address=f"{_LOOPBACK}:0")
+            LocalCluster(
+                n_workers=workers,
+                host=_LOOPBACK,
+                dashboard_address=f"{_LOOPBACK}:0",
+                silence_logs=logging.ERROR,
+            )
         )
         client = stack.enter_context(Client(cluster, timeout=_CONNECT_SECONDS))
         if not quiet:

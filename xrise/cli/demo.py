@@ -11,7 +11,7 @@ from xrise.cli.cluster import running_on
 from xrise.cli.commands import write_report
 
 STORE, REPORT = "xrise-demo.zarr", "xrise-demo.html"
-_TITLE = "What a CNN-LSTM learnt of a synthetic catchment (true source area outlined)"
+_TITLE = "What a CNN-LSTM learnt, with the true source area outlined"
 _WORKERS = 2
 
 
@@ -34,11 +34,12 @@ def run(arguments: Namespace) -> None:
         result = xrise.to_zarr(result, STORE, overwrite=True, progress=progress)
         curves = xrise.compute(xrise.evaluate(video, model, result), progress=progress)
 
-    saliency = result["saliency"].sel(variable="prec")
-    share = float(saliency.where(source).sum() / saliency.sum())
+    rain = result["saliency"].sel(variable="prec").mean(["sample", "time"]).values
+    cells = int(source.sum())
+    found = source.values.ravel()[rain.argsort(axis=None)[-cells:]].sum()
     print(
-        f"The true source area is {float(source.mean()):.0%} of the grid, and holds {share:.0%} "
-        "of the network's saliency for precipitation."
+        f"The river drains {cells} of the {source.size} cells. They include {found} of the "
+        f"{cells} whose precipitation matters most to the network."
     )
     print(f"Store: {Path(STORE).resolve()}")
     write_report(result, curves, REPORT, outline=source, title=_TITLE)
