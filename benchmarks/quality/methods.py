@@ -29,17 +29,21 @@ def paper_case(clone: Path, every: int) -> Case:
     video, networks = study.instances(clone)[::every], study.networks(clone)
     months = study.months(video)
 
-    def gradient(x: xr.DataArray) -> xr.DataArray:
-        """`x` may have dimensions in front of the video's own."""
-        month = months.broadcast_like(x[..., 0, 0, 0]).transpose(..., *months.dims).values
-        rows = tf.constant(x.values.reshape(-1, *video.shape[1:]), "float32")
+    def of_batch(rows, month) -> np.ndarray:
         total = 0
         for network in networks:
             with tf.GradientTape() as tape:
                 tape.watch(rows)
-                prediction = network([rows, tf.constant(month.reshape(-1, *months.shape[1:]))])
+                prediction = network([rows, month])
             total += tape.gradient(prediction, rows).numpy()
-        return x.copy(data=total.reshape(x.shape) / len(networks))
+        return total / len(networks)
+
+    def gradient(x: xr.DataArray) -> xr.DataArray:
+        """`x` may have dimensions in front of the video's own."""
+        rows = x.values.reshape(-1, *video.shape[1:]).astype("float32")
+        month = np.resize(months.values, (len(rows), *months.shape[1:]))
+        batches = tf.data.Dataset.from_tensor_slices((rows, month)).batch(512)
+        return x.copy(data=np.concatenate([of_batch(*batch) for batch in batches]).reshape(x.shape))
 
     return Case(video, networks, {"all": study.VARIABLES}, gradient, inputs=(months,))
 
