@@ -171,13 +171,29 @@ def test_blas_fits_the_share_during_calls_only():
     def threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    before, seen = threads(), []
-    runner = prepared(lambda x: seen.append(threads()) or total(x), ROWS).runner(SHARE)
-    seen.clear()
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(runner, [ROWS] * 8))
-    assert seen == [{1}] * 8
-    assert threads() == before
+    before, seen, gates = threads(), [], []
+
+    def model(video):
+        if gates:
+            entered, leave = gates.pop()
+            entered.set()
+            leave.wait()
+            seen.append(threads())
+        return total(video)
+
+    runner = prepared(model, ROWS).runner(SHARE)
+    calls = []
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(2):
+            entered, leave = threading.Event(), threading.Event()
+            gates.append((entered, leave))
+            calls.append((pool.submit(runner, ROWS), leave))
+            entered.wait()
+        for call, leave in calls:  # the first call in is the first out
+            leave.set()
+            call.result()
+        assert seen == [{1}, {1}]
+        assert threads() == before
 
 
 def test_cache_makes_each_value_once_and_forgets_the_oldest():

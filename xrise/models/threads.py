@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import ClassVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -13,31 +14,40 @@ from xrise.models.spec import Share
 class ThreadLimit:
     """Limits BLAS and OpenMP, which also runs PyTorch and scikit-learn, during calls."""
 
-    # BLAS has one setting for the process: the first call in sets it, the last out restores it.
+    # OpenBLAS has one setting for the process: the first call in sets it, and the last out
+    # restores it. The other pools have a setting for each thread.
     _lock = threading.Lock()
     _calls = 0
-    _restore_blas = ExitStack()
+    _restore: ClassVar[Callable[[], None]]
 
     def __init__(self, threads: int) -> None:
         pools = ThreadpoolController()
-        self._blas = pools.select(user_api="blas")
-        self._openmp = pools.select(user_api="openmp")
+        self._shared = pools.select(internal_api="openblas")
+        self._own = pools.select(internal_api=["openmp", "mkl"])
         self._threads = threads
 
     @contextmanager
     def applied(self) -> Iterator[None]:
         with self._lock:
             if not ThreadLimit._calls:
-                self._restore_blas.enter_context(self._blas.limit(limits=self._threads))
+                limit = self._shared.limit(limits=self._threads)
+                ThreadLimit._restore = limit.restore_original_limits
+                self._give_up_control()
             ThreadLimit._calls += 1
         try:
-            with self._openmp.limit(limits=self._threads):  # a setting of this thread only
+            with self._own.limit(limits=self._threads):
                 yield
         finally:
             with self._lock:
                 ThreadLimit._calls -= 1
                 if not ThreadLimit._calls:
-                    self._restore_blas.close()
+                    ThreadLimit._restore()
+                    self._give_up_control()
+
+    def _give_up_control(self) -> None:
+        """threadpoolctl ignores other threads until the one that set OpenBLAS leaves a block."""
+        with self._shared.limit(limits=None):
+            pass
 
 
 def pool_sizes(share: Share) -> dict[str, str]:
