@@ -15,7 +15,7 @@ def runnable(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", filter(runnable, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 def test_the_code_on_a_page_runs(page, tmp_path, need):
     code = runnable(page)
     for framework in re.findall(r"^(?:import|from) (keras|torch|sklearn|onnxruntime)", code, re.M):

@@ -25,6 +25,8 @@ from xrise.masking.edits import Edits
 
 __all__ = ["Journal", "Stage", "Table", "journaled", "probe", "stages"]
 
+_SPOT_ROWS = 4
+
 _built = itertools.count()
 
 
@@ -48,18 +50,19 @@ class Stage:
     @property
     def checksums(self) -> dask.array.Array:
         """One for each instance, of all the data that the stage reads."""
-        sums = each("checksum", _checksum, self.samples, *self.inputs, *self.other_data)
-        return sums.field("checksum", list(self.samples), {}, np.int64).data
+        sums = each("fingerprint", _checksum, self.samples, *self.inputs, *self.other_data)
+        return sums.field("fingerprint", list(self.samples), {}, np.int64).data
 
     @property
     def spot_check(self) -> dask.array.Array:
-        """The model's outputs on a few rows of real data, over (draw, row, value)."""
+        """The model's outputs around the first, middle and last instance: (draw, row, value)."""
         draws = 16 if self.random else 1
-        sizes = {"draw": draws, "row": 3, "value": self.n_values}
-        first = dict.fromkeys(self.samples, 1)
+        sizes = {"draw": draws, "row": _SPOT_ROWS, "value": self.n_values}
         caller = Source.constant("model", self.caller)
-        spots = each("spot", partial(_spot_check, draws), first, caller, *self.inputs)
-        return spots.field("spot", [*first, *sizes], sizes, float).data[(0,) * len(first)]
+        spots = each("spot", partial(_spot_check, draws), self.samples, caller, *self.inputs)
+        every = spots.field("spot", [*self.samples, *sizes], sizes, float).data
+        places = {tuple((n - 1) * half // 2 for n in self.samples.values()) for half in range(3)}
+        return dask.array.concatenate([every[place] for place in sorted(places)], axis=1)
 
 
 class Table(NamedTuple):
@@ -158,18 +161,21 @@ def _summarise(index: Index, shared: Any, blocks: Any, video: np.ndarray) -> dic
 
 
 def _checksum(index: Index, *values: Any) -> dict[str, int]:
-    return {"checksum": int(digest(values)[:15], 16)}
+    return {"fingerprint": int(digest(values)[:15], 16)}
 
 
 def _spot_check(draws: int, index: Index, caller: Caller, *values: Any) -> dict[str, np.ndarray]:
-    """The instance, and two blends with its mirror image, which stay in the data's own range."""
+    """The instance, then random values over its own range, at the bottom of that and at the top."""
     instance = caller.instance(*values)
     video = caller.layout.for_edits(instance.video)[0]
-    mirror = np.flip(video, tuple(range(1, video.ndim)))
-    mirror = np.where(np.isnan(mirror), video, mirror)
+    cells = tuple(range(1, video.ndim))
+    low, high = (end.reduce(video, cells, keepdims=True) for end in (np.fmin, np.fmax))
+    noise = np.random.default_rng(0).random(video.shape, np.float32)
     rows = []
-    for part in (0.0, 0.3, 0.9):
-        blend = instance._replace(video=instance.video.copy())
-        caller.layout.for_edits(blend.video)[0] += part * (mirror - video)
-        rows.append(np.concatenate(list(caller.predict(blend, None, 0, draws))))
+    for height in (None, noise, 0.1 * noise, 1 - 0.1 * noise):
+        row = instance._replace(video=instance.video.copy())
+        if height is not None:
+            target = caller.layout.for_edits(row.video)[0]
+            np.copyto(target, low + (high - low) * height, where=~np.isnan(video))
+        rows.append(np.concatenate(list(caller.predict(row, None, 0, draws))))
     return {"spot": np.stack(rows, axis=1)}

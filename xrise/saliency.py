@@ -1,8 +1,7 @@
 """Saliency maps: where and when a video mattered to a model."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import Any
 
@@ -11,14 +10,12 @@ import numpy as np
 import xarray as xr
 
 from xrise import cf, labels
-from xrise.arguments import scales
-from xrise.arguments.baselines import Baseline, Lookup, check_complete
 from xrise.arguments.designs import Sampling, plan
+from xrise.arguments.perturbations import Channels, Perturbation
 from xrise.arguments.problem import Inputs, Problem, check_size
 from xrise.arguments.roles import Dims, Roles, Variables, is_one_label
 from xrise.graph.steps import Index, Source, each
 from xrise.masking.design import Design
-from xrise.masking.edits import Blend, Change
 from xrise.masking.methods import Gaussian, Method
 from xrise.probe import Table, probe
 
@@ -100,33 +97,21 @@ def explain(
     if problem.model.members and "member" in {*video.dims, *video.coords, *problem.outputs.sizes}:
         raise ValueError("members=True needs the name 'member' for itself. Rename the input's.")
 
-    channels = _Channels(roles.variable, list(groups.values()))
-    perturbed = {channel for group in groups.values() for channel in group}
-    coords = _coords(video, roles, groups, variables) | planned.coords()
-    if isinstance(method, Gaussian):
-        amplitude = scales.for_each_variable(
-            da.variable, roles, "amplitude", method.amplitude, perturbed
-        )
-        bounds = scales.by_channel(roles, "bounds", method.bounds)
-        make_edits: Any = partial(_add_bumps, design, channels, bounds)
-        operands, data = [Source.split(amplitude, ())], {"amplitude": amplitude}
-        chosen = {"amplitude": method.amplitude or "standard deviation", "bounds": method.bounds}
-    else:
-        baseline = Baseline.of(video, roles, method.baseline, perturbed)
-        make_edits = partial(_remove, design, channels, baseline.lookup)
-        operands, data = baseline.sources, {"baseline": baseline.recorded}
-        chosen = {"baseline": baseline.setting}
-        coords |= baseline.coords
+    channels = Channels(roles.variable, list(groups.values()))
+    perturbation = Perturbation.of(video, roles, method, design, channels)
+    coords = _coords(video, roles, groups, variables) | planned.coords() | perturbation.coords
 
     members = {name: [roles.labels[c] for c in group] for name, group in groups.items()}
     stage = problem.stage(
         {"kind": "explain", "variables": members, **planned.settings}
-        | {"method": planned.settings["method"] | chosen}
+        | {"method": planned.settings["method"] | perturbation.settings}
     )
     one_label = roles.variable is None or is_one_label(variables)
     entries: dict[Hashable, int] = {} if one_label else {roles.variable: len(groups)}
     summarise = partial(_summarise, design, channels, problem.model.members)
-    summaries = probe(stage, entries, design.count, make_edits, operands, summarise)
+    summaries = probe(
+        stage, entries, design.count, perturbation.make_edits, perturbation.operands, summarise
+    )
 
     outputs = list(problem.outputs.sizes)
     sizes = roles.sizes | problem.outputs.sizes
@@ -143,7 +128,7 @@ def explain(
     table = [*roles.sample, *entries, "mask", *outputs]
     fields["response"] = summaries.field("response", table, sizes, np.float32)
     predictions = problem.predictions(stage, summaries, problem.model.members)
-    return problem.result("Saliency", stage, fields | predictions | data, coords)
+    return problem.result("Saliency", stage, fields | predictions | perturbation.recorded, coords)
 
 
 def masks(
@@ -175,54 +160,9 @@ def masks(
     return xr.DataArray(lazy, coords, list(blocks), "masks", {"long_name": "mask", "units": "1"})
 
 
-@dataclass(frozen=True)
-class _Channels:
-    dim: Hashable | None
-    groups: Sequence[tuple[int, ...]]
-
-    def at(self, index: Index) -> tuple[int, ...]:
-        return self.groups[index.get(self.dim, 0)]
-
-
-def _add_bumps(
-    design: Design,
-    channels: _Channels,
-    bounds: Mapping[int, tuple[float | None, float | None]],
-    index: Index,
-    video: np.ndarray,
-    amplitude: np.ndarray,
-) -> Blend:
-    changes = []
-    for channel in channels.at(index):
-        low, high = bounds.get(channel, (None, None))
-        # A value already past a bound, as packing leaves some, is not pulled back by every mask.
-        floor = None if low is None else np.minimum(video[channel], float(low))
-        ceiling = None if high is None else np.maximum(video[channel], float(high))
-        changes.append(Change(channel, amplitude[channel].astype(video.dtype), floor, ceiling))
-    return Blend(video, design, changes)
-
-
-def _remove(
-    design: Design,
-    channels: _Channels,
-    lookup: Lookup,
-    index: Index,
-    video: np.ndarray,
-    *table: Any,
-) -> Blend:
-    baseline, changes = lookup(*table), []
-    for channel in channels.at(index):
-        present = np.isfinite(video[channel])
-        check_complete(baseline[channel], present, lookup.roles.labels[channel])
-        amount = np.zeros_like(video[channel])
-        np.subtract(baseline[channel], video[channel], out=amount, where=present)
-        changes.append(Change(channel, amount))
-    return Blend(video, design, changes)
-
-
 def _summarise(
     design: Design,
-    channels: _Channels,
+    channels: Channels,
     members: bool,
     index: Index,
     table: Table,

@@ -133,3 +133,11 @@ def test_a_map_is_matched_to_the_videos_samples():
         da.rise.evaluate(model, result.isel(sample=0))
     with pytest.raises(ValueError, match="not aligned.*such as 30"):
         da.sel(sample=30).rise.evaluate(model, result.isel(sample=0))
+
+
+def test_one_instance_with_a_date_label_is_scored():
+    videos = weather(12).rise.windows(time=9)
+    model = network(videos.shape[1:])
+    result = videos.rise.explain(model, "time")
+    alone = videos[2].rise.evaluate(model, result.isel(sample=2), baseline=0)
+    assert_close(alone.deletion, videos.rise.evaluate(model, result, baseline=0).deletion[2])

@@ -214,3 +214,15 @@ def test_bad_arguments_name_the_fix(path):
     with pytest.raises(ValueError, match="pattern"):
         store(explain(), "memory://run[1].zarr")
     assert not path.exists()
+
+
+def test_an_edit_that_only_shows_on_other_values_or_instances_is_refused(path):
+    data = video()
+    data[0] = 0
+
+    def capped_at(limit):
+        return data.rise.explain(lambda x: x.clip(max=limit).reshape(len(x), -1).sum(1), "time")
+
+    store(capped_at(np.inf), path)
+    with pytest.raises(FileExistsError, match="now predicts differently"):
+        store(capped_at(float(data.quantile(0.99))), path)

@@ -35,7 +35,7 @@ def places(
 ) -> np.ndarray:
     """Where `other` has each of `labels` along `dim`, in the shape of `labels`."""
     index = other.indexes[dim]
-    wanted = labels.ravel() if isinstance(labels, np.ndarray) else labels
+    wanted = labels if isinstance(labels, pd.Index) else np.ravel(labels)
     if not index.is_unique:
         raise ValueError(f"{what} repeats some labels of {dim!r}. Drop the duplicates.")
     if index.dtype.kind == "f" and wanted.dtype.kind == "f":

@@ -47,8 +47,7 @@ class Baseline(NamedTuple):
         if not isinstance(given, xr.DataArray | xr.Dataset):
             values = scales.for_each_variable(da.variable, roles, "baseline", given, needed)
             sources = [Source.split(values, ())]
-            setting = "mean" if given is None else given
-            return cls(Lookup(roles, values.dims, {}), sources, values, {}, setting)
+            return cls(Lookup(roles, values.dims, {}), sources, values, {}, given)
         table = _by_variable(given, roles, needed)
         positions = {dim: at for dim in table.dims if (at := _dated(table, dim, da)) is not None}
         others = [dim for dim in table.dims if dim not in positions and dim != scales.DIM]

@@ -39,7 +39,7 @@ def plot(
     ----------
     result : Dataset or mapping of str to Dataset
         A result of `explain` or `evaluate`. Several results of `evaluate`, by name, share one
-        plot, as do the entries of a further dimension such as ``method``.
+        plot, as do the entries of a further dimension such as ``ranking``.
     quantity : {"saliency", "effect", "saliency_error"}
         What to draw from a result of `explain`. The effect's scale is centred on zero.
     points : mapping of str to (float, float), optional

@@ -1,0 +1,101 @@
+"""What a method does to the data under a mask: add an amplitude, or move towards a baseline."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from xrise.arguments import scales
+from xrise.arguments.baselines import Baseline, Lookup, check_complete
+from xrise.arguments.roles import Roles
+from xrise.graph.steps import Index, Source
+from xrise.masking.design import Design
+from xrise.masking.edits import Blend, Change
+from xrise.masking.methods import Gaussian, Method
+
+
+@dataclass(frozen=True)
+class Channels:
+    """The channels that each entry of the result's variable dimension stands for."""
+
+    dim: Hashable | None
+    groups: Sequence[tuple[int, ...]]
+
+    def at(self, index: Index) -> tuple[int, ...]:
+        return self.groups[index.get(self.dim, 0)]
+
+
+class Perturbation(NamedTuple):
+    """How a task makes its edits from `operands`, and what the result records of that."""
+
+    make_edits: Callable[..., Blend]
+    operands: list[Source]
+    recorded: dict[str, xr.Variable]
+    coords: dict[Hashable, xr.Variable]
+    settings: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls, video: xr.DataArray, roles: Roles, method: Method, design: Design, channels: Channels
+    ) -> Perturbation:
+        perturbed = {channel for group in channels.groups for channel in group}
+        if not isinstance(method, Gaussian):
+            baseline = Baseline.of(video, roles, method.baseline, perturbed)
+            return cls(
+                partial(_remove, design, channels, baseline.lookup),
+                baseline.sources,
+                {"baseline": baseline.recorded},
+                baseline.coords,
+                {"baseline": baseline.setting},
+            )
+        bounds = scales.by_channel(roles, "bounds", method.bounds)
+        given = method.amplitude
+        amplitude = scales.for_each_variable(video.variable, roles, "amplitude", given, perturbed)
+        return cls(
+            partial(_add_bumps, design, channels, bounds),
+            [Source.split(amplitude, ())],
+            {"amplitude": amplitude},
+            {},
+            {"amplitude": given, "bounds": method.bounds},
+        )
+
+
+def _add_bumps(
+    design: Design,
+    channels: Channels,
+    bounds: Mapping[int, tuple[float | None, float | None]],
+    index: Index,
+    video: np.ndarray,
+    amplitude: np.ndarray,
+) -> Blend:
+    changes = []
+    for channel in channels.at(index):
+        low, high = bounds.get(channel, (None, None))
+        # A value already past a bound, as packing leaves some, is not pulled back by every mask.
+        floor = None if low is None else np.minimum(video[channel], float(low))
+        ceiling = None if high is None else np.maximum(video[channel], float(high))
+        changes.append(Change(channel, amplitude[channel].astype(video.dtype), floor, ceiling))
+    return Blend(video, design, changes)
+
+
+def _remove(
+    design: Design,
+    channels: Channels,
+    lookup: Lookup,
+    index: Index,
+    video: np.ndarray,
+    *table: Any,
+) -> Blend:
+    baseline, changes = lookup(*table), []
+    for channel in channels.at(index):
+        present = np.isfinite(video[channel])
+        check_complete(baseline[channel], present, lookup.roles.labels[channel])
+        amount = np.zeros_like(video[channel])
+        np.subtract(baseline[channel], video[channel], out=amount, where=present)
+        changes.append(Change(channel, amount))
+    return Blend(video, design, changes)
