@@ -187,7 +187,7 @@ def _summarise(
 
 def _unsigned_masks(step: int, index: Index, design: Design) -> np.ndarray:
     start = index["mask"] * step
-    return np.abs(design.masks(start, min(start + step, design.count), np.dtype(np.float32)))
+    return np.abs(design.masks(start, min(start + step, design.count), np.float32(1)))
 
 
 def _coords(

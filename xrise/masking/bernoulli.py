@@ -32,17 +32,17 @@ class CoarseCells:
     def labels(self) -> dict[str, np.ndarray]:
         return {}
 
-    def masks(self, start: int, stop: int, dtype: np.dtype) -> np.ndarray:
+    def masks(self, start: int, stop: int, peak: np.floating) -> np.ndarray:
         """The share of each cell that is removed: one less RISE's mask."""
         first = start // _RUN
         runs = [self._draw(run) for run in range(first, (stop - 1) // _RUN + 1)]
         wanted = slice(start - first * _RUN, stop - first * _RUN)
         removed, shifts = (np.concatenate(part)[wanted] for part in zip(*runs, strict=True))
-        field = removed.astype(dtype)
+        field = removed * peak
         # Last axes first, so that the one full-size product runs along whole frames.
         for i in reversed(range(len(self.axes))):
             if self.cells[i] < self.shape[i]:
-                weights = _upsampling(self.axes[i], self.cells[i], shifts[:, i]).astype(dtype)
+                weights = _upsampling(self.axes[i], self.cells[i], shifts[:, i]).astype(peak.dtype)
                 coarse = field.reshape(
                     len(field), -1, self.cells[i], np.prod(field.shape[i + 2 :], dtype=int)
                 )
@@ -80,7 +80,7 @@ class CoarseCells:
         step = max(4, _HELD_VALUES // int(np.prod(self.shape)))
         for start in range(0, self.count, step):
             stop = min(start + step, self.count)
-            removed = self.masks(start, stop, np.dtype(float)).reshape(stop - start, -1)
+            removed = self.masks(start, stop, np.float64(1)).reshape(stop - start, -1)
             yield slice(start, stop), np.subtract(1, removed, out=removed)
 
     def _draw(self, run: int) -> tuple[np.ndarray, np.ndarray]:

@@ -32,8 +32,8 @@ class Design(Protocol):
     def labels(self) -> dict[str, np.ndarray]:
         """What tells the masks apart, such as their centres and signs."""
 
-    def masks(self, start: int, stop: int, dtype: np.dtype) -> np.ndarray:
-        """Masks `start` to `stop`, signs included, with shape ``(stop - start, *shape)``."""
+    def masks(self, start: int, stop: int, peak: np.floating) -> np.ndarray:
+        """Masks `start` to `stop` times their signs and `peak`, in its type, over (mask, *shape)."""
 
     def maps(self, response: np.ndarray) -> Maps:
         """Reduce a table of shape ``(count, outputs)``."""

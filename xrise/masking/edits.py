@@ -45,13 +45,16 @@ class Blend:
     def write(self, batch: np.ndarray, start: int) -> None:
         uniform = (1,) * (self.video.ndim - 1 - len(self.design.shape))
         step = max(1, _CACHED_VALUES // math.prod(self.design.shape))
+        # One variable's amplitude goes into the masks' small factors, which saves a whole pass.
+        scaled = len(self.changes) == 1 and self.changes[0].amount.ndim == 0
+        peak = self.changes[0].amount[()] if scaled else batch.dtype.type(1)
         for first in range(0, len(batch), step):
             rows = batch[first : first + step]
-            masks = self.design.masks(start + first, start + first + len(rows), batch.dtype)
+            masks = self.design.masks(start + first, start + first + len(rows), peak)
             masks = masks.reshape(masks.shape + uniform)
             for channel, amount, low, high in self.changes:
                 target = rows[:, channel]
-                np.add(masks * amount, self.video[channel], out=target)
+                np.add(masks if scaled else masks * amount, self.video[channel], out=target)
                 if low is not None:
                     np.maximum(target, low, out=target)
                 if high is not None:

@@ -131,15 +131,15 @@ class Separable:
                 labels[axis.name] = centres[index]
         return labels
 
-    def masks(self, start: int, stop: int, dtype: np.dtype) -> np.ndarray:
+    def masks(self, start: int, stop: int, peak: np.floating) -> np.ndarray:
         parts = []
         for placed, index in zip(self.placed, self.index, strict=True):
             profiles = placed.profiles(index[start:stop])
             shape = [axis.size if axis in placed.factor.axes else 1 for axis in self.axes]
-            parts.append(profiles.astype(dtype).reshape(-1, *shape))
+            parts.append(profiles.astype(peak.dtype).reshape(-1, *shape))
             parts[-1][parts[-1] < _NEGLIGIBLE] = 0
-        if self.signs is not None:
-            parts[0] *= self.signs[start:stop].reshape(-1, *(1,) * len(self.axes))
+        heights = peak if self.signs is None else peak * self.signs[start:stop]
+        parts[0] *= np.reshape(heights, (-1, *(1,) * len(self.axes)))
         # Last axes first, so that the one full-size product has long inner loops.
         return reduce(np.multiply, reversed(parts))
 
