@@ -110,7 +110,12 @@ def probe(
     job = Source.constant("job", (Job(stage.caller, make_edits, n_rows, n_blocks), summarise))
     sources = (job, *stage.inputs, *operands)
     blocks = each(
-        "probe", partial(_run, None, ""), tables | {BLOCK: n_blocks}, *sources, note=stage
+        "probe",
+        partial(_run, None, ""),
+        tables | {BLOCK: n_blocks},
+        *sources,
+        note=stage,
+        queued=n_edits > 0,
     )
     return each("summary", _summarise, tables, job, blocks, stage.inputs[0])
 

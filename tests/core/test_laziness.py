@@ -107,7 +107,7 @@ def test_memory_does_not_follow_the_number_of_masks(method, few):
 def test_a_record_ten_times_longer_needs_little_more_memory(
     monkeypatch, tmp_path, chunks, windowed
 ):
-    monkeypatch.setattr(streaming, "HELD_BYTES", 2**22)
+    monkeypatch.setattr(streaming, "SLAB_BYTES", 2**21)
     peaks = []
     for length in (12, 120):
         values = np.random.default_rng(0).random((length, 400, 400), np.float32)
@@ -134,8 +134,21 @@ class Reader:
         return np.array(np.load(self.path, mmap_mode="r")[key])
 
 
+def test_a_lazy_mean_inside_a_large_input_is_worked_out_once(monkeypatch):
+    monkeypatch.setattr(streaming, "SLAB_BYTES", 100)
+    da, reads_made = weather(samples=20), []
+    counted = da.chunk(sample=1).data.map_blocks(
+        lambda x: reads_made.append(1) or x, meta=da.values
+    )
+    lazy, model = da.copy(data=counted), network(da.shape[1:])
+    found = (lazy - lazy.mean("sample")).rise.explain(model, "time", method=xrise.Gaussian(1, 1))
+    expected = (da - da.mean("sample")).rise.explain(model, "time", method=xrise.Gaussian(1, 1))
+    xr.testing.assert_allclose(found.compute(), expected)
+    assert len(reads_made) == 2 * 20
+
+
 def test_data_already_on_workers_can_be_read_twice(monkeypatch, cluster):
-    monkeypatch.setattr(streaming, "HELD_BYTES", 100)
+    monkeypatch.setattr(streaming, "SLAB_BYTES", 100)
     da = weather(samples=5)
     model = network(da.shape[1:])
     expected = da.rise.explain(model, "time").compute()

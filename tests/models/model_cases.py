@@ -22,6 +22,11 @@ def prepared(model, inputs, **options):
     return prepare(Model(model, **options), inputs.take([0, 1]))
 
 
+def call(runner, inputs):
+    with runner.within_share():
+        return runner(inputs)
+
+
 def run(model, inputs, **options):
     return prepared(model, inputs, **options).runner(SHARE)(inputs)[:, 0]
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from model_cases import BUILDERS, EXTRA, SHARE, batch, in_numpy, in_torch, prepared, run
+from model_cases import BUILDERS, EXTRA, SHARE, batch, call, in_numpy, in_torch, prepared, run
 
 from xrise.models import Batch, Share
 
@@ -70,7 +70,7 @@ def test_torch_threads_fit_the_share_during_calls_only(need):
 
     runner = prepared(Threads(), ROWS).runner(SHARE)
     with ThreadPoolExecutor(1) as pool:
-        assert (pool.submit(runner, ROWS).result() == 1).all()
+        assert (pool.submit(call, runner, ROWS).result() == 1).all()
     assert torch.get_num_threads() == before
 
 

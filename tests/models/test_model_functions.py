@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from model_cases import SHARE, batch, prepared, run
+from model_cases import SHARE, batch, call, prepared, run
 from threadpoolctl import threadpool_info
 
 from xrise.models import Batch, Model, Share, prepare
@@ -187,11 +187,11 @@ def test_blas_fits_the_share_during_calls_only():
         for _ in range(2):
             entered, leave = threading.Event(), threading.Event()
             gates.append((entered, leave))
-            calls.append((pool.submit(runner, ROWS), leave))
+            calls.append((pool.submit(call, runner, ROWS), leave))
             entered.wait()
-        for call, leave in calls:  # the first call in is the first out
+        for running, leave in calls:  # the first call in is the first out
             leave.set()
-            call.result()
+            running.result()
         assert seen == [{1}, {1}]
         assert threads() == before
 

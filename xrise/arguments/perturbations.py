@@ -75,12 +75,14 @@ def _add_bumps(
 ) -> Blend:
     changes = []
     for channel in channels.at(index):
-        low, high = bounds.get(channel, (None, None))
+        values, (low, high) = video[channel].copy("K"), bounds.get(channel, (None, None))
         # A value already past a bound, as packing leaves some, is not pulled back by every mask.
-        floor = None if low is None else np.minimum(video[channel], float(low))
-        ceiling = None if high is None else np.maximum(video[channel], float(high))
-        changes.append(Change(channel, amplitude[channel].astype(video.dtype), floor, ceiling))
-    return Blend(video, design, changes)
+        floor = None if low is None else np.minimum(values, float(low))
+        ceiling = None if high is None else np.maximum(values, float(high))
+        changes.append(
+            Change(channel, values, amplitude[channel].astype(video.dtype), floor, ceiling)
+        )
+    return Blend(design, changes)
 
 
 def _remove(
@@ -93,9 +95,10 @@ def _remove(
 ) -> Blend:
     baseline, changes = lookup(*table), []
     for channel in channels.at(index):
-        present = np.isfinite(video[channel])
+        values = video[channel].copy("K")
+        present = np.isfinite(values)
         check_complete(baseline[channel], present, lookup.roles.labels[channel])
-        amount = np.zeros_like(video[channel])
-        np.subtract(baseline[channel], video[channel], out=amount, where=present)
-        changes.append(Change(channel, amount))
-    return Blend(video, design, changes)
+        amount = np.zeros_like(values)
+        np.subtract(baseline[channel], values, out=amount, where=present)
+        changes.append(Change(channel, values, amount))
+    return Blend(design, changes)

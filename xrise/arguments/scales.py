@@ -10,7 +10,7 @@ import xarray as xr
 
 from xrise.arguments.roles import Roles
 from xrise.graph.steps import Index, Source, each
-from xrise.graph.streaming import in_memory, read_again
+from xrise.graph.streaming import in_memory
 
 DIM = "input_variable"
 
@@ -46,7 +46,7 @@ def for_each_variable(
         data = video.transpose(*roles.sample, ...).values
         parts = [moments({}, data[place]) for place in np.ndindex(*samples.values())]
         return xr.Variable(DIM, merge({}, parts)[name])
-    lazy = each("moments", moments, samples, Source.split(read_again(video), roles.sample))
+    lazy = each("moments", moments, samples, Source.split(video, roles.sample))
     return each("scale", merge, {}, lazy).field(name, [DIM], {DIM: len(values)}, float)
 
 

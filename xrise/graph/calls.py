@@ -85,22 +85,23 @@ class Caller:
         """Rows `start` to `stop` of the table, a batch at a time, over (row, member, output)."""
         runner = self.model.runner(share())
         spans = split(start, stop, math.ceil((stop - start) / runner.batch_size))
-        buffer = instance.map(lambda row: row.repeat(max(map(len, spans)), axis=0))
+        buffer = instance.repeated(max(map(len, spans)))
         model_writes = None if len(spans) > 1 else False
-        for span in spans:
-            batch = buffer.map(itemgetter(slice(len(span))))
-            if model_writes:
-                for rows, row in zip(batch.arrays, instance.arrays, strict=True):
-                    rows[...] = row
-            first = max(span.start, self.n_unchanged)
-            if edits and first < span.stop:
-                edited = self.layout.for_edits(batch.video[first - span.start :])
-                edits.write(edited, first - self.n_unchanged)
-            before = _last_row(batch) if model_writes is None else None
-            outputs = runner(batch)
-            if model_writes is None:
-                model_writes = before != _last_row(batch)
-            yield self._explained(outputs)
+        with runner.within_share():
+            for span in spans:
+                batch = buffer.map(itemgetter(slice(len(span))))
+                if model_writes:
+                    for rows, row in zip(batch.arrays, instance.arrays, strict=True):
+                        rows[...] = row
+                first = max(span.start, self.n_unchanged)
+                if edits and first < span.stop:
+                    edited = self.layout.for_edits(batch.video[first - span.start :])
+                    edits.write(edited, first - self.n_unchanged)
+                before = _last_row(batch) if model_writes is None else None
+                outputs = runner(batch)
+                if model_writes is None:
+                    model_writes = before != _last_row(batch)
+                yield self._explained(outputs)
 
     def name(self, index: Index) -> str:
         labels = {dim: values[index[dim]] for dim, values in self.sample_labels.items()}
@@ -115,7 +116,9 @@ class Caller:
         if self.weights is not None:
             flat = flat @ self.weights.T
         table = flat.reshape(*outputs.shape[:2], -1)
-        return table if self.keep_members else table.mean(axis=1, keepdims=True)
+        return (
+            table if self.keep_members or table.shape[1] == 1 else table.mean(axis=1, keepdims=True)
+        )
 
 
 @dataclass(frozen=True)

@@ -43,21 +43,24 @@ def share() -> Share:
 def count_blocks(rows: int, row_bytes: int, tables: int) -> int:
     """The fewest blocks for each of `tables` tables that leave almost no thread idle."""
     fewest = math.ceil(rows / max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_BYTES // row_bytes)))
-    threads = _scheduler_threads()
+    threads, rounds_wanted = _scheduler_threads()
+    most = max(fewest, rows // _FEWEST_ROWS)
+    fewest = min(most, max(fewest, rounds_wanted * threads // tables))
 
     def busy(blocks: int) -> float:
         rounds = blocks * tables / threads
         return min(0.95, rounds / math.ceil(rounds))
 
-    most = min(fewest + threads, rows // _FEWEST_ROWS)
-    return max(range(fewest, max(fewest, most) + 1), key=busy)
+    return max(range(fewest, min(most, fewest + threads) + 1), key=busy)
 
 
-def _scheduler_threads() -> int:
+def _scheduler_threads() -> tuple[int, int]:
+    """The active scheduler's threads, and the blocks that each should get at least."""
     get = get_scheduler()
     if (client := getattr(get, "__self__", None)) and not client.asynchronous:
-        return sum(client.nthreads().values()) or _UNSCALED_CLUSTER_THREADS
-    return 1 if get is get_sync else dask.config.get("num_workers", None) or CPU_COUNT
+        # A worker is given its next block early, so one may end a whole block after the rest.
+        return sum(client.nthreads().values()) or _UNSCALED_CLUSTER_THREADS, 10
+    return 1 if get is get_sync else dask.config.get("num_workers", None) or CPU_COUNT, 1
 
 
 @cache

@@ -20,7 +20,7 @@ import xarray as xr
 from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
 from dask.task_spec import DataNode, List, Task, TaskRef
 
-from xrise.graph.streaming import in_memory, rechunk
+from xrise.graph.streaming import in_memory, in_slabs, rechunk
 
 Index = dict[Hashable, int]
 
@@ -75,7 +75,7 @@ class Source:
         blocks = {dim: size for dim, size in variable.sizes.items() if dim in along}
         if in_memory(variable) and not blocks:
             return cls.constant("input", np.array(variable))
-        array = rechunk(variable, dict.fromkeys(blocks, 1))
+        array = rechunk(in_slabs(variable, blocks), dict.fromkeys(blocks, 1))
         return cls(Keys(array.name, blocks, variable.dims), array.dask)
 
     def field(
@@ -102,6 +102,7 @@ def each(
     blocks: Mapping[Hashable, int],
     *sources: Source,
     note: Any = None,
+    queued: bool = False,
 ) -> Source:
     """``function(index, *values)`` for each index of `blocks`. `note` stays on the layer."""
     keys = Keys(unique_name(label), dict(blocks))
@@ -110,7 +111,9 @@ def each(
     for source in sources:
         layers.update(source.graph.layers)
         dependencies.update(source.graph.dependencies)
-    layers[keys.name] = Steps(Recipe(keys, function, [source.keys for source in sources]), note)
+    layers[keys.name] = Steps(
+        Recipe(keys, function, [source.keys for source in sources], queued), note
+    )
     dependencies[keys.name] = {source.keys.name for source in sources}
     return Source(keys, HighLevelGraph(layers, dependencies))
 
@@ -120,10 +123,12 @@ class Recipe:
     keys: Keys
     function: Callable[..., Any]
     reads: Sequence[Keys]
+    queued: bool = False  # a cluster gives each task to the next free worker, wherever its data is
 
     def task(self, key: tuple[Any, ...]) -> Task:
         index = dict(zip(self.keys.blocks, key[1:], strict=True))
-        return Task(key, self, key[1:], *(read.select(index) for read in self.reads))
+        values = (read.select(index) for read in self.reads)
+        return Task(key, self, key[1:], *values, _data_producer=self.queued)
 
     def __call__(self, place: tuple[int, ...], *values: Any) -> Any:
         arrays = (read.unwrap(value) for read, value in zip(self.reads, values, strict=True))

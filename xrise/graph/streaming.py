@@ -1,17 +1,21 @@
-"""Rechunk arrays that may be larger than memory, however they were chunked."""
+"""Read arrays that may be larger than memory, however they were chunked."""
 
-import itertools
 import uuid
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import dask.array
 import xarray as xr
-from dask.core import flatten
+from dask.core import flatten, get_dependencies, istask
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Alias, Task
+from dask.local import get_sync
+from dask.task_spec import DataNode, Task, TaskRef
 
-# The most bytes of an input that are worth keeping in memory instead of reading them again.
-HELD_BYTES = 2**27
+# The most bytes of an input that one task reads, unless a single instance is larger.
+SLAB_BYTES = 2**26
+
+_ONE_STAGE = 2**62  # a threshold under which Dask rechunks without chunks in between
 
 
 def in_memory(variable: xr.Variable) -> bool:
@@ -21,54 +25,64 @@ def in_memory(variable: xr.Variable) -> bool:
 
 def rechunk(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> dask.array.Array:
     """The variable in chunks of `sizes` that are whole along every other dimension."""
-    wanted = tuple(sizes.get(dim, -1) for dim in variable.dims)
+    wanted = {dim: sizes.get(dim, -1) for dim in variable.dims}
+    if in_memory(variable):
+        return dask.array.from_array(
+            variable.values, (*wanted.values(),), name=False, asarray=False
+        )
     if variable.chunks is None:
-        if in_memory(variable):
-            return dask.array.from_array(variable.values, wanted, name=False, asarray=False)
-        return variable.chunk(dict(zip(variable.dims, wanted, strict=True))).data
-    array = variable.data
-    if sizes and variable.nbytes > HELD_BYTES:
-        dim = max(sizes, key=lambda dim: variable.sizes[dim])
-        array = _in_slabs(array, variable.get_axis_num(dim), sizes[dim])
-    return array.rechunk(wanted, method="tasks")
+        return variable.chunk(wanted).data
+    return variable.data.rechunk((*wanted.values(),), threshold=_ONE_STAGE, method="tasks")
 
 
-def read_again(variable: xr.Variable) -> xr.Variable:
-    """The same values from tasks of their own, so that a first pass is not held for the second."""
-    if variable.chunks is None or variable.nbytes <= HELD_BYTES:
-        return variable
-    return variable.copy(data=_copy_tasks(variable.data), deep=False)
+def in_slabs(variable: xr.Variable, along: Mapping[Hashable, int]) -> xr.Variable:
+    """A large lazy variable as slabs of whole instances, each read by one task of its own.
 
-
-def _in_slabs(array: dask.array.Array, axis: int, step: int) -> dask.array.Array:
-    """Read the source once for each slab along `axis`, if its chunks run far along that axis.
-
-    Otherwise the first instance would need all of them, and they would stay until the last.
+    Where instances share chunks, as windows do, a scheduler reads far ahead and holds what it
+    read. Slabs share nothing, at the price of reading such chunks again.
     """
-    length = array.shape[axis]
-    slab = max(1, HELD_BYTES * length // array.nbytes // step) * step
-    if max(array.chunks[axis]) <= 2 * slab or array.npartitions == array.numblocks[axis]:
-        return array
-    edges = itertools.pairwise([*range(0, length, slab), length])
-    slabs = (array[(*(slice(None),) * axis, slice(*ends))] for ends in edges)
-    return dask.array.concatenate([_copy_tasks(part) for part in slabs], axis)
+    if variable.chunks is None or not along or variable.nbytes <= 2 * SLAB_BYTES:
+        return variable
+    if any(name.startswith("xrise-probe") for name in variable.data.dask.layers):
+        return variable  # a map that is still to be made, which must not be run twice
+    shape = tuple("auto" if dim in along else -1 for dim in variable.dims)
+    chunks = dask.array.core.normalize_chunks(shape, variable.shape, SLAB_BYTES, variable.dtype)
+    array = variable.data.rechunk(chunks, threshold=_ONE_STAGE, method="tasks")
+    name, graph, tasks = f"xrise-read-{uuid.uuid4().hex}", dict(array.dask), {}
+    for key in flatten(array.__dask_keys__()):
+        reader = _Reader.of(graph, key)
+        refs = map(TaskRef, reader.shared)
+        tasks[name, *key[1:]] = Task((name, *key[1:]), reader, *refs, _data_producer=True)
+    layers = HighLevelGraph.from_collections(name, tasks, [array])
+    layers.dependencies[name] = set(array.dask.layers)  # so that no shared key is fused away
+    slabs = dask.array.Array(layers, name, chunks, dtype=variable.dtype)
+    return xr.Variable(variable.dims, slabs)
 
 
-def _copy_tasks(array: dask.array.Array) -> dask.array.Array:
-    """The array under new keys. Dask's own `clone` misses the references inside Task objects."""
-    name, keys = f"xrise-read-{uuid.uuid4().hex}", list(flatten(array.__dask_keys__()))
-    with dask.config.set({"optimization.fuse.active": True}):
-        graph = dict(array.__dask_optimize__(array.dask, keys))
-    # Data in the graph, and data that is already on workers, is shared.
-    work = [
-        k
-        for k, node in graph.items()
-        if isinstance(node, Task | Alias) and k not in node.dependencies
-    ]
-    renamed = {key: (name.replace("read", "source"), i) for i, key in enumerate(work)}
-    for key, new in renamed.items():
-        graph[new] = graph.pop(key).substitute(renamed, key=new)
-    for key in keys:
-        graph[name, *key[1:]] = Alias((name, *key[1:]), renamed.get(key, key))
-    layers = HighLevelGraph.from_collections(name, graph)
-    return dask.array.Array(layers, name, array.chunks, dtype=array.dtype)
+@dataclass(frozen=True, eq=False)
+class _Reader:
+    """Runs the tasks behind `key`, given the values of the `shared` keys."""
+
+    key: Any
+    tasks: dict[Any, Any]
+    shared: list[Any]
+
+    @classmethod
+    def of(cls, graph: Mapping[Any, Any], key: Any) -> "_Reader":
+        tasks, shared, todo = {}, {}, [key]
+        while todo:
+            if (current := todo.pop()) in tasks or current in shared:
+                continue
+            needs = get_dependencies(graph, current)
+            is_data = current in needs or not (needs or istask(graph[current]))
+            # The end of a reduction, such as the mean of a z-score, is small and costly.
+            if is_data or "-aggregate-" in str(current):
+                shared[current] = None
+            else:
+                tasks[current] = graph[current]
+                todo += needs
+        return cls(key, tasks, list(shared))
+
+    def __call__(self, *values: Any) -> Any:
+        given = {key: DataNode(key, value) for key, value in zip(self.shared, values, strict=True)}
+        return get_sync(self.tasks | given, self.key, callbacks=())

@@ -33,7 +33,7 @@ class Design(Protocol):
         """What tells the masks apart, such as their centres and signs."""
 
     def masks(self, start: int, stop: int, peak: np.floating) -> np.ndarray:
-        """Masks `start` to `stop` times their signs and `peak`, in its type, over (mask, *shape)."""
+        """Masks `start` to `stop`, over (mask, *shape), times their signs and `peak`."""
 
     def maps(self, response: np.ndarray) -> Maps:
         """Reduce a table of shape ``(count, outputs)``."""

@@ -29,6 +29,7 @@ class Change(NamedTuple):
     """What a mask's peak adds to one variable, and the limits of the result."""
 
     channel: int
+    values: np.ndarray  # a copy: reading one channel from among the others is several times slower
     amount: np.ndarray
     low: np.ndarray | None = None
     high: np.ndarray | None = None
@@ -38,12 +39,11 @@ class Change(NamedTuple):
 class Blend:
     """``x + mask * amount``: the paper's bumps, or a fade where amount is ``baseline - x``."""
 
-    video: np.ndarray
     design: Design
     changes: Sequence[Change]
 
     def write(self, batch: np.ndarray, start: int) -> None:
-        uniform = (1,) * (self.video.ndim - 1 - len(self.design.shape))
+        uniform = (1,) * (batch.ndim - 2 - len(self.design.shape))
         step = max(1, _CACHED_VALUES // math.prod(self.design.shape))
         # One variable's amplitude goes into the masks' small factors, which saves a whole pass.
         scaled = len(self.changes) == 1 and self.changes[0].amount.ndim == 0
@@ -52,9 +52,9 @@ class Blend:
             rows = batch[first : first + step]
             masks = self.design.masks(start + first, start + first + len(rows), peak)
             masks = masks.reshape(masks.shape + uniform)
-            for channel, amount, low, high in self.changes:
+            for channel, values, amount, low, high in self.changes:
                 target = rows[:, channel]
-                np.add(masks if scaled else masks * amount, self.video[channel], out=target)
+                np.add(masks if scaled else masks * amount, values, out=target)
                 if low is not None:
                     np.maximum(target, low, out=target)
                 if high is not None:

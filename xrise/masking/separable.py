@@ -51,6 +51,18 @@ class Placed:
             return self._all_profiles[which]
         return self.factor.profiles(self.centres[which])
 
+    @cached_property
+    def _all_parts(self) -> dict[np.dtype, np.ndarray]:
+        return {}
+
+    def parts(self, which: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """Profiles as masks are made of them."""
+        if len(self.centres) > self._rows_held:
+            return _without_tails(self.profiles(which), dtype)
+        if dtype not in self._all_parts:
+            self._all_parts[dtype] = _without_tails(self._all_profiles, dtype)
+        return self._all_parts[dtype][which]
+
     def spread(self, table: np.ndarray, power: int) -> np.ndarray:
         """Turn the first dimension, over centres, into a last one over cells."""
         flat = table.reshape(len(table), -1)
@@ -86,7 +98,7 @@ class Separable:
         weights = math.prod(n.weights[step] for n, step in zip(lattice.nodes, steps, strict=False))
         parity = steps.sum(axis=0) if lattice.alternate else steps[-1]
         placed, index = _place(factors, [nodes.at for nodes in lattice.nodes], steps)
-        signs = 1 - 2 * (parity % 2) if signed else None
+        signs = (1 - 2 * (parity % 2)).astype(np.int8) if signed else None
         thinned = [
             Thinned((1 - 2 * (step % 2)).astype(np.int8), nodes.spacing)
             for nodes, step in zip(lattice.nodes, steps, strict=False)
@@ -111,10 +123,19 @@ class Separable:
         check_count(count)
         along = zip((axis for f in factors for axis in f.axes), candidates, strict=True)
         steps = np.array([axis.generator(seed).integers(len(at), size=count) for axis, at in along])
-        signs = np.random.default_rng(seed).choice([1, -1], count) if signed else None
+        signs = (
+            np.random.default_rng(seed).choice(np.array([1, -1], np.int8), count)
+            if signed
+            else None
+        )
         return cls(axes, *_place(factors, candidates, steps), signs, np.ones(count), "random")
 
-    @property
+    @cached_property
+    def _part_shapes(self) -> list[list[int]]:
+        factors = (placed.factor for placed in self.placed)
+        return [[-1, *(a.size if a in factor.axes else 1 for a in self.axes)] for factor in factors]
+
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(axis.size for axis in self.axes)
 
@@ -125,21 +146,19 @@ class Separable:
     def labels(self) -> dict[str, np.ndarray]:
         labels = {"weight": self.weights}
         if self.signs is not None:
-            labels["sign"] = self.signs.astype(np.int8)
+            labels["sign"] = self.signs
         for placed, index in zip(self.placed, self.index, strict=True):
             for axis, centres in zip(placed.factor.axes, placed.centres.T, strict=True):
                 labels[axis.name] = centres[index]
         return labels
 
     def masks(self, start: int, stop: int, peak: np.floating) -> np.ndarray:
-        parts = []
-        for placed, index in zip(self.placed, self.index, strict=True):
-            profiles = placed.profiles(index[start:stop])
-            shape = [axis.size if axis in placed.factor.axes else 1 for axis in self.axes]
-            parts.append(profiles.astype(peak.dtype).reshape(-1, *shape))
-            parts[-1][parts[-1] < _NEGLIGIBLE] = 0
+        parts = [
+            placed.parts(index[start:stop], peak.dtype).reshape(shape)
+            for placed, index, shape in zip(self.placed, self.index, self._part_shapes, strict=True)
+        ]
         heights = peak if self.signs is None else peak * self.signs[start:stop]
-        parts[0] *= np.reshape(heights, (-1, *(1,) * len(self.axes)))
+        np.multiply(parts[0].T, heights, out=parts[0].T)
         # Last axes first, so that the one full-size product has long inner loops.
         return reduce(np.multiply, reversed(parts))
 
@@ -156,17 +175,19 @@ class Separable:
     def means(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Equation 1 for each column of `values`, with shape ``(k, *shape)``."""
         sums = self.sums(np.column_stack([np.ones(self.count), values]) * weights[:, None])
-        return ratio(sums[1:], sums[:1])
+        sums[1:] *= ratio(1, sums[:1])
+        return sums[1:]
 
     def maps(self, response: np.ndarray) -> Maps:
         size = np.abs(response)
         signed = -response if self.signs is None else response * self.signs[:, None]
         columns = [size, signed, *(size * axis.parity[:, None] for axis in self.thinned)]
         means = self.means(np.hstack(columns), self.weights)
-        saliency, effect, *ripples = means.reshape(len(columns), -1, *self.shape)
+        fields = means.reshape(len(columns), -1, *self.shape)
+        saliency, effect, ripples = fields[0], fields[1], fields[2:]
         if self.sampling == "random":
             error = random_error(self.sums, size, saliency)
-        elif ripples:
+        elif self.thinned:
             error = lattice_error(saliency, effect, ripples, [a.spacing for a in self.thinned])
         else:
             error = np.zeros_like(saliency)
@@ -177,6 +198,10 @@ class Separable:
 
     def reaches_every_cell(self) -> bool:
         return bool((self.sums(self.weights[:, None]) > 1e-150).all())
+
+
+def _without_tails(profiles: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    return np.where(profiles < _NEGLIGIBLE, 0, profiles).astype(dtype)
 
 
 def _place(

@@ -27,7 +27,7 @@ def random_error(
 def lattice_error(
     saliency: np.ndarray,
     effect: np.ndarray,
-    ripples: Sequence[np.ndarray],
+    ripples: np.ndarray,
     spacings: Sequence[float],
 ) -> np.ndarray:
     """The error of an even design, from how much its map ripples.
@@ -38,8 +38,7 @@ def lattice_error(
     size has a kink there. The two parts were fitted to exact maps of synthetic models.
     """
     sign_changes = (1 - ratio(np.abs(effect), saliency)).clip(0, 1)
-    variance = sum(
-        ripple**2 * ((0.17 * spacing**2) ** 2 + (0.5 * spacing) ** 2 * sign_changes)
-        for ripple, spacing in zip(ripples, spacings, strict=True)
-    )
-    return np.sqrt(variance) / len(ripples)
+    steps = np.array(spacings)
+    parts = np.square([0.17 * steps**2, 0.5 * steps]) / len(steps) ** 2
+    smooth, kinked = np.tensordot(parts, np.square(ripples), 1)
+    return np.sqrt(smooth + kinked * sign_changes)

@@ -19,7 +19,8 @@ class Runner:
         self._members = members
         self._forms = [each.adapter.on_threads(each.form, share.call_threads) for each in members]
         self._shape = expected.shape
-        self._threads = ThreadLimit(share.call_threads)
+        # Hold this around a run of calls: setting it takes as long as a small model's call.
+        self.within_share = ThreadLimit(share.call_threads).applied
         probe = expected.probe.batch()
         output_bytes = 8 * math.prod(self._shape) * len(members)
         self.batch_size = min(_best_rows(each, probe, output_bytes, share) for each in members)
@@ -27,16 +28,15 @@ class Runner:
     def __call__(self, batch: Batch) -> np.ndarray:
         """Predictions over (row, member, *output)."""
         outputs = []
-        with self._threads.applied():
-            for member, form in zip(self._members, self._forms, strict=True):
-                protect = member.adapter.may_write_input and member is not self._members[-1]
-                values = member.predict(form, batch.map(np.copy) if protect else batch).values
-                if values.shape[1:] != self._shape:
-                    raise ValueError(
-                        f"The model returned shape {values.shape} for {batch.rows} rows, but each "
-                        f"row had shape {self._shape} before. Its output must keep one shape."
-                    )
-                outputs.append(values)
+        for member, form in zip(self._members, self._forms, strict=True):
+            protect = member.adapter.may_write_input and member is not self._members[-1]
+            values = member.predict(form, batch.map(np.copy) if protect else batch).values
+            if values.shape[1:] != self._shape:
+                raise ValueError(
+                    f"The model returned shape {values.shape} for {batch.rows} rows, but each "
+                    f"row had shape {self._shape} before. Its output must keep one shape."
+                )
+            outputs.append(values)
         return np.stack(outputs, axis=1)
 
 

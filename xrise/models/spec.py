@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+ALIGNMENT = 64  # bytes
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -87,6 +89,21 @@ class Batch(NamedTuple):
             tuple(change(array) for array in self.args),
             {name: change(array) for name, array in self.kwargs.items()},
         )
+
+    def repeated(self, rows: int) -> "Batch":
+        """Copies of a single row, in memory that frameworks can read without copying it again."""
+
+        def repeat(row: np.ndarray) -> np.ndarray:
+            if row.dtype.kind != "f":
+                return row.repeat(rows, axis=0)
+            raw = np.empty(rows * row.nbytes + ALIGNMENT, np.uint8)
+            copies = np.ndarray(
+                (rows, *row.shape[1:]), row.dtype, raw, -raw.ctypes.data % ALIGNMENT
+            )
+            copies[...] = row
+            return copies
+
+        return self.map(repeat)
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Batch":
         """A copy of the given rows."""

@@ -1,9 +1,11 @@
 """Fit the native thread pools to a share of the cores, and put them back afterwards."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import ClassVar
 
 from threadpoolctl import ThreadpoolController
@@ -21,7 +23,7 @@ class ThreadLimit:
     _restore: ClassVar[Callable[[], None]]
 
     def __init__(self, threads: int) -> None:
-        pools = ThreadpoolController()
+        pools = _native_pools(len(sys.modules))
         self._shared = pools.select(internal_api="openblas")
         self._own = pools.select(internal_api=["openmp", "mkl"])
         self._threads = threads
@@ -48,6 +50,12 @@ class ThreadLimit:
         """threadpoolctl ignores other threads until the one that set OpenBLAS leaves a block."""
         with self._shared.limit(limits=None):
             pass
+
+
+@lru_cache(maxsize=1)
+def _native_pools(n_modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import brings in new ones."""
+    return ThreadpoolController()
 
 
 def pool_sizes(share: Share) -> dict[str, str]:

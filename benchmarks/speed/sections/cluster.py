@@ -19,7 +19,7 @@ def _two_workers(options: Options) -> Row:
     case = "The paper's network, two single-core workers: speed-up on one"
     if not options.study:
         return not_run(case, "--study")
-    explain = Side("library:explain", options.paper_network | {"instances": options.pick(16, 1)})
+    explain = Side("library:explain", options.paper_network | {"instances": options.pick(80, 1)})
     two, one = race(explain.set_up(workers=2), explain.set_up(workers=1), repeats=options.repeats)
     return times(case, two, seconds(one.warm)).held_to(one.warm / two.warm, "≥ 1.7")
 
@@ -27,9 +27,11 @@ def _two_workers(options: Options) -> Row:
 def _many_workers(options: Options) -> Iterator[Row]:
     workers = options.pick(16, 2)
     cluster = Side("library:sleeping", {"workers": workers}, {"shape": GRIDS["paper"]})
-    cases = options.pick([(1, 0.02), (40, 0.001)], [(1, 0.0002), (3, 0.0001)])
+    cases = options.pick(
+        [(1, 0.02), (1, 0.1), (40, 0.001), (40, 0.004)], [(1, 0.0002), (3, 0.0001)]
+    )
     sides = [cluster.calling(instances=count, seconds_a_row=pause) for count, pause in cases]
-    for (count, pause), timing in zip(cases, race(*sides, repeats=options.repeats), strict=True):
+    for (count, pause), timing in zip(cases, race(*sides, repeats=1), strict=True):
         ideal = timing["evaluations"] * pause / workers
         size = f"{count} x {timing['evaluations'] // count:,} masks of {1000 * pause:g} ms"
         case = f"Sleeping model, {workers} workers, {size}: share of the ideal"
@@ -59,11 +61,10 @@ def _graphs(options: Options) -> Iterator[Row]:
 
 def _longer_record(options: Options) -> Iterator[Row]:
     grid = GRIDS["regional"]
-    # Even the short record is more than xrise holds at once. Its windows are taken end to end.
-    short = grid[0] * options.pick(40, 1)
+    # Windows are taken end to end. Chunks in space span the record, and are slow to read.
     call = {"task": "to_zarr", "step": grid[0], "dims": "time", "n_masks": 4}
-    for along, chunks in {"time": [grid[0], -1, -1], "space": [-1, 16, 16]}.items():
-        peaks = []
+    for along, chunks, windows in ("time", [grid[0], -1, -1], 80), ("space", [-1, 16, 16], 20):
+        short, peaks = grid[0] * options.pick(windows, 1), []
         for frames in (10 * short, short):
             setup = record("long.zarr", grid, frames, chunks) | {"workers": 1}
             peaks.append(once(Side("records:features", setup, call))["peak"])

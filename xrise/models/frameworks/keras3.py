@@ -83,6 +83,14 @@ class Keras3(KerasAdapter):
 class OnTensorFlow(Keras3):
     may_write_input = False
 
+    @property
+    def batch_bytes(self) -> int:
+        from xrise.models.frameworks.keras_common.traced import on_gpu
+
+        # A loop over time needs many rows to pay for each step. Without one, the cache counts more.
+        recurrent = any(isinstance(layer, keras.layers.RNN) for layer in self._layers)
+        return 32 * MIB if recurrent or on_gpu() else 8 * MIB
+
     def twins(self) -> Twins:
         from xrise.models.frameworks.keras_common.traced import device_shortcuts
 

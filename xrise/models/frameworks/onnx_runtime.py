@@ -77,16 +77,31 @@ class Session(Adapter):
 
     @property
     def batch_bytes(self) -> int:
-        on_cpu = self.model.get_providers()[0] in ("CPUExecutionProvider", "AzureExecutionProvider")
-        return 4 * MIB if on_cpu else 32 * MIB
+        return 4 * MIB if self._on_cpu else 32 * MIB
+
+    @property
+    def _on_cpu(self) -> bool:
+        return self.model.get_providers()[0] in ("CPUExecutionProvider", "AzureExecutionProvider")
+
+    @cached_property
+    def _single_threaded(self) -> Any:
+        return _open(_content(self.model), self.model.get_providers(), _side_files(self.model))
+
+    def faster_forms(self, probe: Batch) -> list[Form]:
+        """A session's own threads spin against those of the calls beside it, so use one of ours."""
+        if isinstance(self.model, _OwnSession) or not self._on_cpu:
+            return []
+        return [lambda batch: self._run(self._single_threaded, batch)]
 
     def plain(self, batch: Batch) -> Any:
         return self._run(self.model, batch)
 
     def on_threads(self, form: Form, threads: int) -> Form:
         session = self.model
-        if threads == 1 or not isinstance(session, _OwnSession):  # the user's keeps its options
+        if threads == 1:
             return form
+        if not isinstance(session, _OwnSession):
+            return self.plain
         source = session._model_bytes or session._model_path
         return partial(
             self._run, _open(source, session.get_providers(), session.side_files, threads)

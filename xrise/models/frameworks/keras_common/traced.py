@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from xrise.models.frameworks.keras_common import frames_last
 from xrise.models.frameworks.keras_common.twin import Shortcuts
-from xrise.models.spec import Batch
+from xrise.models.spec import ALIGNMENT, Batch
 
 
 def on_gpu() -> bool:
@@ -30,6 +31,14 @@ def traced(call: Callable[[Batch], Any], fixed_rows: int | None) -> Callable[[Ba
         if graph is None:
             specs = batch.map(lambda a: tf.TensorSpec((fixed_rows, *a.shape[1:]), a.dtype))
             graph = tf.function(call).get_concrete_function(specs)
-        return graph(batch.map(tf.convert_to_tensor))
+        return graph(batch.map(_as_tensor))
 
     return run
+
+
+def _as_tensor(array: np.ndarray) -> Any:
+    """Without a copy where TensorFlow can use the array's own memory."""
+    usable = array.flags.c_contiguous and array.flags.writeable and array.dtype.kind == "f"
+    if usable and array.ctypes.data % ALIGNMENT == 0:
+        return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
+    return tf.convert_to_tensor(array)
