@@ -131,7 +131,7 @@ def test_a_map_is_matched_to_the_videos_samples():
         da.rise.evaluate(model, result.isel(sample=[0, 1]))
     with pytest.raises(ValueError, match="map is of one 'sample'"):
         da.rise.evaluate(model, result.isel(sample=0))
-    with pytest.raises(ValueError, match="not aligned.*such as 30"):
+    with pytest.raises(ValueError, match=r"not aligned.*such as 30"):
         da.sel(sample=30).rise.evaluate(model, result.isel(sample=0))
 
 

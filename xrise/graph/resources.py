@@ -59,7 +59,7 @@ def _scheduler_threads() -> tuple[int, int]:
     get = get_scheduler()
     if (client := getattr(get, "__self__", None)) and not client.asynchronous:
         # A worker is given its next block early, so one may end a whole block after the rest.
-        return sum(client.nthreads().values()) or _UNSCALED_CLUSTER_THREADS, 10
+        return sum(client.nthreads().values()) or _UNSCALED_CLUSTER_THREADS, 20
     return 1 if get is get_sync else dask.config.get("num_workers", None) or CPU_COUNT, 1
 
 

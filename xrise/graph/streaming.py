@@ -69,7 +69,9 @@ class _Reader:
 
     @classmethod
     def of(cls, graph: Mapping[Any, Any], key: Any) -> "_Reader":
-        tasks, shared, todo = {}, {}, [key]
+        tasks: dict[Any, Any] = {}
+        shared: dict[Any, None] = {}
+        todo = [key]
         while todo:
             if (current := todo.pop()) in tasks or current in shared:
                 continue

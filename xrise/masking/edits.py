@@ -47,7 +47,7 @@ class Blend:
         step = max(1, _CACHED_VALUES // math.prod(self.design.shape))
         # One variable's amplitude goes into the masks' small factors, which saves a whole pass.
         scaled = len(self.changes) == 1 and self.changes[0].amount.ndim == 0
-        peak = self.changes[0].amount[()] if scaled else batch.dtype.type(1)
+        peak = batch.dtype.type(self.changes[0].amount if scaled else 1)
         for first in range(0, len(batch), step):
             rows = batch[first : first + step]
             masks = self.design.masks(start + first, start + first + len(rows), peak)

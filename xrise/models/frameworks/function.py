@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from xrise.models.adapter import MIB, Adapter
+from xrise.models.adapter import Adapter
 from xrise.models.spec import Batch
 
 
@@ -16,10 +16,6 @@ class Function(Adapter):
     @property
     def description(self) -> str:
         return f"function {getattr(self.model, '__name__', type(self.model).__name__)}"
-
-    @property
-    def batch_bytes(self) -> int:
-        return 4 * MIB  # NumPy code is bound by memory, so the batch should stay in the cache
 
     def plain(self, batch: Batch) -> Any:
         output = self._call(batch)
