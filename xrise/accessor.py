@@ -28,6 +28,15 @@ class _Accessor:
     def __init__(self, obj: xr.DataArray | xr.Dataset) -> None:
         self._obj = obj
 
+    def __getattr__(self, name: str) -> Any:
+        if name in vars(VideoAccessor):
+            hint = "It needs a DataArray, which ds.rise.video(names) makes from a Dataset."
+        elif name in vars(DatasetAccessor):
+            hint = "It needs a Dataset, such as the whole result and not one of its variables."
+        else:
+            hint = ""
+        raise AttributeError(f"This object's .rise has no {name!r}. {hint}".strip())
+
     windows = _Forward()
     compute = _Forward()
 

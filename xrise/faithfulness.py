@@ -11,7 +11,8 @@ import xarray as xr
 
 from xrise import labels
 from xrise.arguments.baselines import Baseline, Lookup, check_complete
-from xrise.arguments.problem import Inputs, Problem, check_size
+from xrise.arguments.inputs import Inputs
+from xrise.arguments.problem import Problem, check_size
 from xrise.arguments.rankings import Ranking, roles_for
 from xrise.arguments.roles import Dims
 from xrise.graph.steps import Index, Source

@@ -11,8 +11,9 @@ import xarray as xr
 
 from xrise import cf, labels
 from xrise.arguments.designs import Sampling, plan
+from xrise.arguments.inputs import Inputs
 from xrise.arguments.perturbations import Channels, Perturbation
-from xrise.arguments.problem import Inputs, Problem, check_size
+from xrise.arguments.problem import Problem, check_size
 from xrise.arguments.roles import Dims, Roles, Variables, is_one_label
 from xrise.graph.steps import Index, Source, each
 from xrise.masking.design import Design

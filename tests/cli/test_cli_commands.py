@@ -234,3 +234,9 @@ def test_real_files_go_through_every_command(succeed, folder, outside_data, name
     saliency = stored()["saliency"].isel(variable=0)
     assert saliency[cell] > 0.8 * saliency.max()
     assert stored("curves.zarr")["deletion"][0, 1] == stored("curves.zarr")["deletion"][0, -1] > 0
+
+
+def test_a_range_is_low_to_high_on_a_descending_coordinate_too(succeed, folder):
+    weather(weeks=4).isel(lat=slice(None, None, -1)).to_netcdf("north-first.nc")
+    succeed("explain north-first.nc builtins:abs --select lat=45.1..45.4 --dims time")
+    assert stored()["lat"].values.tolist() == [45.3125, 45.1875]

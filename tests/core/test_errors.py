@@ -76,6 +76,18 @@ def test_a_dataset_and_an_empty_selection_are_refused():
         weather().sel(lat=slice(50, 40)).rise.explain(FIRST)
 
 
+def test_a_method_of_the_other_kind_of_object_says_what_it_needs():
+    with pytest.raises(AttributeError, match=r"needs a DataArray.*rise\.video"):
+        weather().to_dataset("variable").rise.explain(FIRST)
+    with pytest.raises(AttributeError, match="needs a Dataset"):
+        weather().rise.plot()
+
+
+def test_bounds_that_all_the_data_lies_outside_are_refused():
+    with pytest.raises(ValueError, match=r"wholly outside its bounds \(0, 100\)"):
+        (weather() + 280).rise.explain(FIRST, method=Gaussian(bounds=(0, 100))).compute()
+
+
 @pytest.mark.parametrize("lazy", [False, True])
 def test_a_constant_variable_asks_for_an_amplitude(lazy):
     da = weather(samples=2)

@@ -153,6 +153,16 @@ def test_further_inputs_reach_the_model_unchanged_and_matched_to_their_sample(by
     assert_close(one.prediction, result.prediction[2])
 
 
+def test_further_inputs_follow_the_videos_latitudes_and_windows():
+    record = weather(30)
+    videos = record.rise.windows(time=9)[[0, 20]]
+    inputs = [record.lat[::-1], record.time.dt.month]
+    result = videos.rise.explain(
+        lambda x, lat, month: lat[:, 0] + 100 * month[:, -1], inputs=inputs
+    )
+    assert_close(result.prediction, [344, 744])
+
+
 def test_bounds_keep_rain_from_going_negative_without_touching_distant_cells():
     da = abs(weather(30))
     da[0, 0, 0, 0] = -1e-3

@@ -76,6 +76,7 @@ def _add_bumps(
     changes = []
     for channel in channels.at(index):
         values, (low, high) = video[channel].copy("K"), bounds.get(channel, (None, None))
+        _check_within_reach(values, amplitude[channel], low, high)
         # A value already past a bound, as packing leaves some, is not pulled back by every mask.
         floor = None if low is None else np.minimum(values, float(low))
         ceiling = None if high is None else np.maximum(values, float(high))
@@ -83,6 +84,22 @@ def _add_bumps(
             Change(channel, values, amplitude[channel].astype(video.dtype), floor, ceiling)
         )
     return Blend(design, changes)
+
+
+def _check_within_reach(
+    values: np.ndarray, amplitude: float, low: float | None, high: float | None
+) -> None:
+    """Bounds that all the data lies far outside would silently cancel one sign of every bump."""
+    if low is None and high is None:
+        return
+    least, greatest = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
+    if (low is not None and greatest + amplitude < low) or (
+        high is not None and least - amplitude > high
+    ):
+        raise ValueError(
+            f"A variable runs from {least:g} to {greatest:g}, wholly outside its bounds "
+            f"{low, high}. Give bounds by variable, in each one's own units."
+        )
 
 
 def _remove(

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from xrise import labels, settings
 from xrise.arguments import scales
-from xrise.arguments.alignment import matched
+from xrise.arguments.inputs import Inputs, further_inputs
 from xrise.arguments.outputs import Outputs
 from xrise.arguments.roles import Roles
 from xrise.graph.calls import Caller, Layout
@@ -20,8 +20,6 @@ from xrise.graph.steps import Index, Source
 from xrise.graph.streaming import in_memory
 from xrise.models import Batch, Model, prepare
 from xrise.probe import Stage, Table, probe
-
-Inputs: TypeAlias = xr.DataArray | Sequence[xr.DataArray] | Mapping[str, xr.DataArray] | None
 
 MOST_VALUES = 2**27
 
@@ -42,7 +40,7 @@ class Problem:
         """`video` is `da` with plain coordinates. Inputs are matched to the original ones."""
         model = model if isinstance(model, Model) else Model(model)
         layout = Layout(roles.instance, _model_order(model, roles), roles.working)
-        names, others = _further_inputs(inputs, da, roles)
+        names, others = further_inputs(inputs, da, roles)
         n_positional = len(others) - len(names)
         shape = [roles.sizes[dim] for dim in layout.model]
         rows = [_two_rows(other, roles) for other in others]
@@ -142,28 +140,6 @@ def _model_order(model: Model, roles: Roles) -> tuple[Hashable, ...]:
             f"order that the model wants. They are {roles.instance}."
         )
     return order
-
-
-def _further_inputs(
-    inputs: Inputs, da: xr.DataArray, roles: Roles
-) -> tuple[tuple[str, ...], list[xr.Variable]]:
-    """The names of those given by name, and all of them in the video's order of samples."""
-    if isinstance(inputs, xr.DataArray | np.ndarray):
-        inputs = [inputs]
-    given = dict(inputs) if isinstance(inputs, Mapping) else dict(enumerate(inputs or ()))
-    selected = [name for name, coord in da.coords.variables.items() if not coord.dims]
-    others = []
-    for key, other in given.items():
-        what = f"inputs[{key!r}]"
-        if not isinstance(other, xr.DataArray):
-            raise TypeError(
-                f"{what} is a {type(other).__name__}. Make it a DataArray, so that it can be "
-                f"matched to the video along {roles.sample or 'its sample dimensions'}."
-            )
-        along = dict.fromkeys([*roles.sample, "sample", *selected])
-        shared = [dim for dim in along if dim not in roles.instance]
-        others.append(matched(other, da, shared, what).variable)
-    return tuple(inputs) if isinstance(inputs, Mapping) else (), others
 
 
 def _made_up(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:

@@ -72,7 +72,8 @@ def _duration(obj: cf.Labelled, axis: Axis, width: str) -> Line:
     if not seconds > 0:
         raise ValueError(
             f"sigma for {axis.name!r} is {width!r}, which is not a fixed duration above 0. "
-            'Write it like "56D" or "6h"; months and years vary, so give those in days.'
+            'Write it like "56D" or "6h"; months and years vary, so give those in days. '
+            'A distance is written like "10km".'
         )
     dates = cf.dates(obj, axis.name)
     times = (obj[axis.name] if dates is None else dates).transpose(..., axis.name).values

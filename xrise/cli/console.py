@@ -19,6 +19,7 @@ _AS_OPTIONS = {
     "Model(outputs=...)": "--outputs",
     "xrise.Model(target=...)": "--target",
     "Model(target=...)": "--target",
+    ".rise.windows()": "--window",
     "variables=.": "--variables.",
     "inputs=.": "--input.",
     "n_masks=": "--n-masks ",

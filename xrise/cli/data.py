@@ -139,13 +139,16 @@ def selected(labelled: Labelled, selections: list[str]) -> Labelled:
         read = values.literal if labels.dtype.kind in "iuf" else str
         wanted: Any
         if ".." in text:
-            wanted = slice(*values.interval(text, read))
+            ends = values.interval(text, read)
+            falls = labels.size > 1 and labels.to_index().is_monotonic_decreasing
+            rises = None in ends or ends[0] <= ends[1]
+            wanted = slice(*(ends[::-1] if falls and rises else ends))
         else:
             wanted = [read(label) for label in text.split(",")] if "," in text else read(text)
         nothing = ValueError(
             f"--select {dim}={text} does not match the labels of {dim!r}, which run from "
-            f"{labels.values[0]} to {labels.values[-1]}. Give labels that exist, and a range in "
-            "their order."
+            f"{labels.values[0]} to {labels.values[-1]}. Give labels that exist, and a range as "
+            "LOW..HIGH."
         )
         try:
             labelled = labelled.sel({dim: wanted})

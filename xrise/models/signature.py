@@ -55,7 +55,8 @@ class Signature:
             fitted = declared.fit(array)
             if fitted is None:
                 fix = (
-                    "Order the video's dimensions with Model(dims=...), and check their sizes. "
+                    "Order the video's dimensions with Model(dims=...), and check their sizes: "
+                    "a long record is cut up with .rise.windows(). "
                     "If the video is another of the model's inputs, pass the rest by name."
                     if declared.name == names[0]
                     else "Transpose that input, or check the order of inputs=."
