@@ -41,7 +41,7 @@ def best_of(options: Options, side: Side, batches: Sequence[int], **trial: Any) 
 def paper_procedure(options: Options) -> Side:
     setup = options.paper_network | {"instances": 1}
     side = Side("plain:paper_procedure", setup, {"n_masks": options.pick(PAPER_MASKS, 50)})
-    return best_of(options, side, [256, 512, 1024, 2048], n_masks=2048)
+    return best_of(options, side, [250, 1000, 5000])  # a short last batch slows predict down
 
 
 def bare_loop(options: Options, workload: dict[str, Any], batches: Sequence[int]) -> Side:
