@@ -109,13 +109,15 @@ def probe(
     n_blocks = count_blocks(n_rows, stage.instance_bytes, int(np.prod([*tables.values()])))
     job = Source.constant("job", (Job(stage.caller, make_edits, n_rows, n_blocks), summarise))
     sources = (job, *stage.inputs, *operands)
+    # Slabs spread the work already, and a worker's waiting blocks hold back its next read.
+    queued = n_edits > 0 and not stage.inputs[0].keys.in_slabs
     blocks = each(
         "probe",
         partial(_run, None, ""),
         tables | {BLOCK: n_blocks},
         *sources,
         note=stage,
-        queued=n_edits > 0,
+        queued=queued,
     )
     return each("summary", _summarise, tables, job, blocks, stage.inputs[0])
 

@@ -31,28 +31,33 @@ def unique_name(label: str) -> str:
 
 
 class Keys(NamedTuple):
-    """The keys of one layer: a name and one index for each dimension."""
+    """The keys of one layer, which has a value for each index of `blocks`."""
 
     name: str
     blocks: dict[Hashable, int]
-    array_dims: tuple[Hashable, ...] = ()  # of a Dask array, which is whole along all the others
+    chunk: dict[Hashable, int] | None = None  # if the layer is an array's: the size of its chunks
 
-    def unwrap(self, value: Any) -> Any:
-        """A chunk without the axes that only hold its index."""
-        if not self.array_dims:
-            return value
-        return np.asarray(value)[
-            (*(0 if d in self.blocks else slice(None) for d in self.array_dims), ...)
-        ]
+    @property
+    def in_slabs(self) -> bool:
+        return self.name.startswith("xrise-read")
 
     def select(self, index: Index) -> TaskRef | List:
         """The value at `index`, or a flat list over the dimensions that it leaves open."""
-        places = [
-            (index[dim],) if dim in index and dim in self.blocks else range(self.blocks.get(dim, 1))
-            for dim in self.array_dims or self.blocks
-        ]
+        if self.chunk is not None:
+            at = (index[d] // size if d in self.blocks else 0 for d, size in self.chunk.items())
+            return TaskRef((self.name, *at))
+        places = [(index[dim],) if dim in index else range(n) for dim, n in self.blocks.items()]
         refs = [TaskRef((self.name, *place)) for place in itertools.product(*places)]
         return refs[0] if self.blocks.keys() <= index.keys() else List(*refs)
+
+    def unwrap(self, index: Index, value: Any) -> Any:
+        """The part of a chunk that belongs to `index`."""
+        if self.chunk is None:
+            return value
+        at = (
+            index[d] % size if d in self.blocks else slice(None) for d, size in self.chunk.items()
+        )
+        return np.asarray(value)[(*at, ...)]
 
 
 @dataclass(frozen=True)
@@ -75,8 +80,11 @@ class Source:
         blocks = {dim: size for dim, size in variable.sizes.items() if dim in along}
         if in_memory(variable) and not blocks:
             return cls.constant("input", np.array(variable))
-        array = rechunk(in_slabs(variable, blocks), dict.fromkeys(blocks, 1))
-        return cls(Keys(array.name, blocks, variable.dims), array.dask)
+        array = in_slabs(variable, blocks)
+        if array is None:
+            array = rechunk(variable, dict.fromkeys(blocks, 1))
+        chunk = dict(zip(variable.dims, array.chunksize, strict=True))
+        return cls(Keys(array.name, blocks, chunk), array.dask)
 
     def field(
         self, name: str, dims: Sequence[Hashable], sizes: Mapping[Any, int], dtype: Any
@@ -131,8 +139,9 @@ class Recipe:
         return Task(key, self, key[1:], *values, _data_producer=self.queued)
 
     def __call__(self, place: tuple[int, ...], *values: Any) -> Any:
-        arrays = (read.unwrap(value) for read, value in zip(self.reads, values, strict=True))
-        return self.function(dict(zip(self.keys.blocks, place, strict=True)), *arrays)
+        index = dict(zip(self.keys.blocks, place, strict=True))
+        arrays = (read.unwrap(index, value) for read, value in zip(self.reads, values, strict=True))
+        return self.function(index, *arrays)
 
     def renamed(self, names: Mapping[str, str]) -> Recipe:
         def rename(keys: Keys) -> Keys:

@@ -35,16 +35,17 @@ def rechunk(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> dask.array.
     return variable.data.rechunk((*wanted.values(),), threshold=_ONE_STAGE, method="tasks")
 
 
-def in_slabs(variable: xr.Variable, along: Mapping[Hashable, int]) -> xr.Variable:
+def in_slabs(variable: xr.Variable, along: Mapping[Hashable, int]) -> dask.array.Array | None:
     """A large lazy variable as slabs of whole instances, each read by one task of its own.
 
     Where instances share chunks, as windows do, a scheduler reads far ahead and holds what it
-    read. Slabs share nothing, at the price of reading such chunks again.
+    read. Slabs share nothing, at the price of reading such chunks again. Gives None for a
+    variable that needs no slabs.
     """
     if variable.chunks is None or not along or variable.nbytes <= 2 * SLAB_BYTES:
-        return variable
+        return None
     if any(name.startswith("xrise-probe") for name in variable.data.dask.layers):
-        return variable  # a map that is still to be made, which must not be run twice
+        return None  # a map that is still to be made, which must not be run twice
     shape = tuple("auto" if dim in along else -1 for dim in variable.dims)
     chunks = dask.array.core.normalize_chunks(shape, variable.shape, SLAB_BYTES, variable.dtype)
     array = variable.data.rechunk(chunks, threshold=_ONE_STAGE, method="tasks")
@@ -55,8 +56,7 @@ def in_slabs(variable: xr.Variable, along: Mapping[Hashable, int]) -> xr.Variabl
         tasks[name, *key[1:]] = Task((name, *key[1:]), reader, *refs, _data_producer=True)
     layers = HighLevelGraph.from_collections(name, tasks, [array])
     layers.dependencies[name] = set(array.dask.layers)  # so that no shared key is fused away
-    slabs = dask.array.Array(layers, name, chunks, dtype=variable.dtype)
-    return xr.Variable(variable.dims, slabs)
+    return dask.array.Array(layers, name, chunks, dtype=variable.dtype)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from benchmarks.speed.workloads import GRIDS
 METHODS = ["Fade", "Bernoulli", "Occlusion", "Gaussian"]
 MODEL = "benchmarks.speed.workloads.functions:one_cell"
 # The instances and the masks for each.
-SIZES = {"paper": (8, 600), "regional": (2, 500)}
+SIZES = {"paper": (8, 600), "regional": (1, 1728)}
 
 
 def rows(options: Options) -> Iterator[Row]:
