@@ -15,7 +15,7 @@ from dask.system import CPU_COUNT
 from xrise.models import Share
 
 _MOST_ROWS = 2048
-_FEWEST_ROWS = 8
+_FEWEST_ROWS = 4
 _MOST_BYTES = 2**32  # of all a block's rows together, so that large instances also show progress
 _UNSCALED_CLUSTER_THREADS = 64
 
