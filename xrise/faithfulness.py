@@ -96,7 +96,8 @@ def evaluate(
     ranked = Source.split(scores.variable, [*roles.sample, *entries])
     own = {"steps": steps, "remove": remove, "seed": seed, "baseline": replacement.setting}
     # A map that is still to be computed is known by its own stage.
-    stage = problem.stage({"kind": "evaluate", **own}, [] if stages(scores) else [ranked])
+    given = [] if stages(scores) else [Source.split(scores.variable, roles.sample)]
+    stage = problem.stage({"kind": "evaluate", **own}, given)
     fraction = np.linspace(0, 1, steps + 1)
     sweeper = _Sweeper(replacement.lookup, ranking.removed, fraction[1:-1], int(seed))
     n_edits = 1 + len(_CURVES) * (steps - 1)

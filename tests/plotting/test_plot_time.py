@@ -61,7 +61,7 @@ def test_a_360_day_calendar_keeps_its_order_and_its_30th_of_february():
     days = xr.date_range("2001-02-20", periods=15, calendar="360_day", use_cftime=True)
     frames, _, summary = plot = xrise.plot(reading(video(time=days, **GRID), time=10))
     dates, values = line(summary[0])
-    assert (np.diff(dates) > np.timedelta64(0)).all()
+    assert (np.diff(dates) > np.timedelta64(0, "s")).all()
     assert np.datetime64("2001-02-28") <= dates[values.argmax()] < np.datetime64("2001-03-01")
     assert dates[11] == np.datetime64("2001-03-01")
     assert frames.kdims[0].pprint_value(10) == figures(plot)[0].title.text == "2001-02-30"

@@ -226,3 +226,11 @@ def test_an_edit_that_only_shows_on_other_values_or_instances_is_refused(path):
     store(capped_at(np.inf), path)
     with pytest.raises(FileExistsError, match="now predicts differently"):
         store(capped_at(float(data.quantile(0.99))), path)
+
+
+def test_curves_of_a_map_that_differs_in_its_last_entry_are_another_job(path):
+    maps = xr.concat([video(), video()], "ranking")
+    store(video().rise.evaluate(flow, maps, steps=3), path)
+    maps[1] = -maps[1]
+    with pytest.raises(FileExistsError, match="data"):
+        store(video().rise.evaluate(flow, maps, steps=3), path)
