@@ -15,12 +15,13 @@ from xrise.arguments.inputs import Inputs
 from xrise.arguments.problem import Problem, check_size
 from xrise.arguments.rankings import Ranking, roles_for
 from xrise.arguments.roles import Dims
-from xrise.graph.steps import Index, Source
+from xrise.graph.sources import Source
+from xrise.graph.tiling import Index, Positions
 from xrise.masking import methods
 from xrise.masking.axes import random_field
 from xrise.masking.design import ratio
 from xrise.masking.edits import Sweeps
-from xrise.probe import Table, probe, stages
+from xrise.probe import Probe, Tables, stages
 
 _CURVES = ("insertion", "deletion", "random_insertion", "random_deletion")
 _SCORES = (*(f"{curve}_auc" for curve in _CURVES), "insertion_skill", "deletion_skill")
@@ -102,14 +103,14 @@ def evaluate(
     sweeper = _Sweeper(replacement.lookup, ranking.removed, fraction[1:-1], int(seed))
     n_edits = 1 + len(_CURVES) * (steps - 1)
     summarise = partial(_summarise, problem.outputs.sizes)
-    summaries = probe(stage, entries, n_edits, sweeper, [ranked, *replacement.sources], summarise)
+    probe = Probe(stage, entries, n_edits, sweeper, [ranked, *replacement.sources], summarise, 0)
 
     sizes = problem.outputs.sizes | {"fraction": steps + 1}
     dims = [*roles.sample, *entries, *(d for d in problem.outputs.sizes if d not in entries)]
     shapes = dict.fromkeys(_CURVES, (*dims, "fraction"))
     shapes |= dict.fromkeys([*_SCORES, "baseline_prediction"], tuple(dims))
-    fields = {name: summaries.field(name, on, sizes, float) for name, on in shapes.items()}
-    fields |= problem.predictions(stage, summaries) | {"baseline": replacement.recorded}
+    fields = {name: probe.variable(name, on, sizes, float) for name, on in shapes.items()}
+    fields |= problem.predictions(probe) | {"baseline": replacement.recorded}
     coords = {name: labels.plain(v) for name, v in labels.coords_along(scores, entries).items()}
     coords |= labels.coords_along(video, roles.sample) | replacement.coords
     coords["fraction"] = xr.Variable("fraction", fraction, {"long_name": "fraction of cells"})
@@ -147,17 +148,14 @@ class _Sweeper:
 
 
 def _summarise(
-    outputs: dict[Hashable, int], index: Index, table: Table, video: np.ndarray
+    outputs: dict[Hashable, int], tile: Positions, tables: Tables, videos: Any
 ) -> dict[str, np.ndarray]:
-    unchanged = table.unchanged()
+    unchanged, shape = tables.unchanged(), (len(videos), *outputs.values())
     # A map of one output is scored on that output.
-    own = (*(index.get(dim, slice(None)) for dim in outputs), ...)
-    changes = table.changes.mean(axis=1).T.reshape(*outputs.values(), -1)[own]
+    own = (slice(None), *(tile[dim][0] if dim in tile else slice(None) for dim in outputs))
+    changes = tables.changes.mean(axis=2).transpose(0, 2, 1).reshape(*shape, -1)[own]
     gone, same = changes[..., :1], np.zeros_like(changes[..., :1])
-    found = {
-        "baseline_prediction": unchanged["prediction"].reshape([*outputs.values()])[own]
-        + gone[..., 0]
-    }
+    found = {"baseline_prediction": unchanged["prediction"].reshape(shape)[own] + gone[..., 0]}
     for name, inner in zip(_CURVES, np.split(changes[..., 1:], len(_CURVES), -1), strict=True):
         parts = [gone, inner, same] if name.endswith("insertion") else [same, inner, gone]
         found[name] = curve = np.concatenate(parts, axis=-1) ** 2

@@ -1,7 +1,7 @@
 """Saliency maps: where and when a video mattered to a model."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,10 +15,11 @@ from xrise.arguments.inputs import Inputs
 from xrise.arguments.perturbations import Channels, Perturbation
 from xrise.arguments.problem import Problem, check_size
 from xrise.arguments.roles import Dims, Roles, Variables, is_one_label
-from xrise.graph.steps import Index, Source, each
-from xrise.masking.design import Design
+from xrise.graph.sources import Source, each
+from xrise.graph.tiling import Positions, Tiling, indices_of
+from xrise.masking.design import Design, product
 from xrise.masking.methods import Gaussian, Method
-from xrise.probe import Table, probe
+from xrise.probe import Probe, Tables
 
 _MAPS = ("saliency", "effect", "saliency_error")
 
@@ -110,9 +111,8 @@ def explain(
     one_label = roles.variable is None or is_one_label(variables)
     entries: dict[Hashable, int] = {} if one_label else {roles.variable: len(groups)}
     summarise = partial(_summarise, design, channels, problem.model.members)
-    summaries = probe(
-        stage, entries, design.count, perturbation.make_edits, perturbation.operands, summarise
-    )
+    edits = design.count, perturbation.make_edits, perturbation.operands
+    probe = Probe(stage, entries, *edits, summarise, 4 * cells * problem.n_values)
 
     outputs = list(problem.outputs.sizes)
     sizes = roles.sizes | problem.outputs.sizes
@@ -123,12 +123,12 @@ def explain(
         sizes["member"] = problem.caller.model.n_members
         shapes["member_saliency"] = (*kept, *outputs, "member")
         coords["member"] = xr.Variable("member", np.arange(sizes["member"]))
-    fields = {name: summaries.field(name, on, sizes, np.float32) for name, on in shapes.items()}
+    fields = {name: probe.variable(name, on, sizes, np.float32) for name, on in shapes.items()}
     for variable in fields.values():
         variable.attrs = labels.grid_mapping(video)
     table = [*roles.sample, *entries, "mask", *outputs]
-    fields["response"] = summaries.field("response", table, sizes, np.float32)
-    predictions = problem.predictions(stage, summaries, problem.model.members)
+    fields["response"] = probe.variable("response", table, sizes, np.float32)
+    predictions = problem.predictions(probe, problem.model.members)
     return problem.result("Saliency", stage, fields | predictions | perturbation.recorded, coords)
 
 
@@ -155,7 +155,8 @@ def masks(
     step = max(1, 2**21 // math.prod(design.shape))
     chunks = dask.array.core.normalize_chunks((step, *design.shape), (design.count, *design.shape))
     blocks = dict(zip(("mask", *roles.explained), map(len, chunks), strict=True))
-    made = each("masks", partial(_unsigned_masks, step), blocks, Source.constant("design", design))
+    source = Source.constant("design", design)
+    made = each("masks", partial(_unsigned_masks, step), Tiling.of(blocks), source)
     lazy = dask.array.Array(made.graph, made.keys.name, chunks, dtype=np.float32)
     coords = labels.coords_along(video, roles.explained) | planned.coords()
     return xr.DataArray(lazy, coords, list(blocks), "masks", {"long_name": "mask", "units": "1"})
@@ -165,30 +166,38 @@ def _summarise(
     design: Design,
     channels: Channels,
     members: bool,
-    index: Index,
-    table: Table,
-    video: np.ndarray,
+    tile: Positions,
+    tables: Tables,
+    videos: Sequence[np.ndarray],
 ) -> dict[str, np.ndarray]:
-    response = table.changes.mean(axis=1)
-    saliency, effect, error = design.maps(response)
-    if table.noise.any():
+    """The instances' tables are reduced together, as further columns of one."""
+    response = tables.changes.mean(axis=2)
+    maps = dict(zip(_MAPS, design.maps(_columns(response)), strict=True))
+    if tables.noise.any():
         # Noise does not average out of a mean of sizes, so all of it counts as error.
-        error = np.hypot(error, table.noise)
-    maps = dict(zip(_MAPS, (saliency, effect, error), strict=True))
+        maps["saliency_error"] = np.hypot(maps["saliency_error"], tables.noise.ravel())
     if members:
-        by_member = table.changes.transpose(0, 2, 1).reshape(design.count, -1)
+        by_member = _columns(tables.changes.transpose(0, 1, 3, 2))
         maps["member_saliency"] = design.saliency_of(by_member, np.ones(design.count, bool))
-    uniform = tuple(range(len(design.shape), video.ndim - 1))
-    missing = np.all([np.isnan(video[c]).all(axis=uniform) for c in channels.at(index)], axis=0)
     for name, field in maps.items():
-        maps[name] = field.astype(np.float32, order="C")
-        maps[name][missing] = np.nan
-    return maps | {"response": response} | table.unchanged()
+        by_instance = np.moveaxis(field.reshape(*design.shape, len(videos), -1), -2, 0)
+        maps[name] = by_instance.astype(np.float32, order="C")
+    for i, (index, video) in enumerate(zip(indices_of(tile), videos, strict=True)):
+        if np.isnan(video.min()):
+            uniform = (0, *range(1 + len(design.shape), video.ndim))
+            missing = np.isnan(video[list(channels.at(index))]).all(axis=uniform)
+            for field in maps.values():
+                field[i][missing] = np.nan
+    return maps | {"response": response} | tables.unchanged()
 
 
-def _unsigned_masks(step: int, index: Index, design: Design) -> np.ndarray:
-    start = index["mask"] * step
-    return np.abs(design.masks(start, min(start + step, design.count), np.float32(1)))
+def _columns(tables: np.ndarray) -> np.ndarray:
+    return np.moveaxis(tables, 1, 0).reshape(tables.shape[1], -1)
+
+
+def _unsigned_masks(step: int, tile: Positions, design: Design) -> np.ndarray:
+    start = tile["mask"][0] * step
+    return np.abs(product(design.factors(start, min(start + step, design.count), np.float32(1))))
 
 
 def _coords(

@@ -13,7 +13,7 @@ from xrise import cf
 from xrise.arguments import scales
 from xrise.arguments.alignment import matched, places
 from xrise.arguments.roles import Roles
-from xrise.graph.steps import Source
+from xrise.graph.sources import Source
 from xrise.labels import plain
 from xrise.records import video as stack_variables
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,9 +14,11 @@ import xarray as xr
 from xrise.arguments import scales
 from xrise.arguments.baselines import Baseline, Lookup, check_complete
 from xrise.arguments.roles import Roles
-from xrise.graph.steps import Index, Source
+from xrise.graph.sources import Source
+from xrise.graph.tiling import Index
 from xrise.masking.design import Design
-from xrise.masking.edits import Blend, Change
+from xrise.masking.edits import Blend, Change, Factors
+from xrise.masking.kept import factors_for
 from xrise.masking.methods import Gaussian, Method
 
 
@@ -44,10 +47,11 @@ class Perturbation(NamedTuple):
         cls, video: xr.DataArray, roles: Roles, method: Method, design: Design, channels: Channels
     ) -> Perturbation:
         perturbed = {channel for group in channels.groups for channel in group}
+        masks = factors_for(design, math.prod(roles.shape(roles.sample).values()))
         if not isinstance(method, Gaussian):
             baseline = Baseline.of(video, roles, method.baseline, perturbed)
             return cls(
-                partial(_remove, design, channels, baseline.lookup),
+                partial(_remove, masks, channels, baseline.lookup),
                 baseline.sources,
                 {"baseline": baseline.recorded},
                 baseline.coords,
@@ -57,7 +61,7 @@ class Perturbation(NamedTuple):
         given = method.amplitude
         amplitude = scales.for_each_variable(video.variable, roles, "amplitude", given, perturbed)
         return cls(
-            partial(_add_bumps, design, channels, bounds),
+            partial(_add_bumps, masks, channels, bounds),
             [Source.split(amplitude, ())],
             {"amplitude": amplitude},
             {},
@@ -66,7 +70,7 @@ class Perturbation(NamedTuple):
 
 
 def _add_bumps(
-    design: Design,
+    masks: Factors,
     channels: Channels,
     bounds: Mapping[int, tuple[float | None, float | None]],
     index: Index,
@@ -83,7 +87,7 @@ def _add_bumps(
         changes.append(
             Change(channel, values, amplitude[channel].astype(video.dtype), floor, ceiling)
         )
-    return Blend(design, changes)
+    return Blend(masks, changes)
 
 
 def _check_within_reach(
@@ -103,7 +107,7 @@ def _check_within_reach(
 
 
 def _remove(
-    design: Design,
+    masks: Factors,
     channels: Channels,
     lookup: Lookup,
     index: Index,
@@ -118,4 +122,4 @@ def _remove(
         amount = np.zeros_like(values)
         np.subtract(baseline[channel], values, out=amount, where=present)
         changes.append(Change(channel, values, amount))
-    return Blend(design, changes)
+    return Blend(masks, changes)

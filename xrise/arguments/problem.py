@@ -16,10 +16,10 @@ from xrise.arguments.inputs import Inputs, further_inputs
 from xrise.arguments.outputs import Outputs
 from xrise.arguments.roles import Roles
 from xrise.graph.calls import Caller, Layout
-from xrise.graph.steps import Index, Source
+from xrise.graph.sources import Source
 from xrise.graph.streaming import in_memory
 from xrise.models import Batch, Model, prepare
-from xrise.probe import Stage, Table, probe
+from xrise.probe import Probe, Stage
 
 MOST_VALUES = 2**27
 
@@ -87,19 +87,15 @@ class Problem:
             other_data,
         )
 
-    def predictions(
-        self, stage: Stage, summaries: Source, members: bool = False
-    ) -> dict[str, xr.Variable]:
+    def predictions(self, probe: Probe, members: bool = False) -> dict[str, xr.Variable]:
         """The unchanged instance's prediction and noise, which every table starts with."""
-        if math.prod(summaries.keys.blocks.values()) > math.prod(stage.samples.values()):
-            # Reading them from one variable's table would run its masks when another is selected.
-            summaries = probe(stage, {}, 0, None, (), _unchanged)
+        unchanged = probe.unchanged()
         dims = [*self.roles.sample, *self.outputs.sizes]
         sizes = self.outputs.sizes | {"member": self.caller.model.n_members}
         wanted = {"prediction": dims, "noise": dims}
         if members:
             wanted["member_prediction"] = [*dims, "member"]
-        return {name: summaries.field(name, on, sizes, float) for name, on in wanted.items()}
+        return {name: unchanged.variable(name, on, sizes, float) for name, on in wanted.items()}
 
     def result(
         self,
@@ -126,10 +122,6 @@ def check_size(what: str, values: int, outputs: int = 1) -> None:
         f"{what} would hold {values:,} values{each}, and the limit is {MOST_VALUES:,} in all for "
         f"one instance and variable. {fix}, or explain fewer dims."
     )
-
-
-def _unchanged(index: Index, table: Table, video: np.ndarray) -> dict[str, np.ndarray]:
-    return table.unchanged()
 
 
 def _model_order(model: Model, roles: Roles) -> tuple[Hashable, ...]:

@@ -9,8 +9,9 @@ import numpy as np
 import xarray as xr
 
 from xrise.arguments.roles import Roles
-from xrise.graph.steps import Index, Source, each
+from xrise.graph.sources import Source, each, tiles_of
 from xrise.graph.streaming import in_memory
+from xrise.graph.tiling import Positions, Tiling
 
 DIM = "input_variable"
 
@@ -39,20 +40,27 @@ def for_each_variable(
     if not channels:
         return xr.Variable(DIM, values)
     axis = roles.instance.index(roles.variable) if roles.variable else None
-    moments = partial(_moments, axis, channels)
+    moments = partial(_each_moments, axis, channels)
     merge = partial(_merge, name, values, {c: roles.labels[c] for c in channels})
     samples = roles.shape(roles.sample)
     if in_memory(video):
         data = video.transpose(*roles.sample, ...).values
-        parts = [moments({}, data[place]) for place in np.ndindex(*samples.values())]
-        return xr.Variable(DIM, merge({}, parts)[name])
-    lazy = each("moments", moments, samples, Source.split(video, roles.sample))
-    return each("scale", merge, {}, lazy).field(name, [DIM], {DIM: len(values)}, float)
+        instances = [data[place] for place in np.ndindex(*samples.values())]
+        return xr.Variable(DIM, merge({}, moments({}, instances))[name])
+    lazy = each("moments", moments, tiles_of(video, samples), Source.split(video, roles.sample))
+    scale = each("scale", merge, Tiling.of({}), lazy)
+    return xr.Variable(DIM, scale.field(name, [DIM], {DIM: len(values)}, float))
 
 
-def _moments(axis: int | None, channels: Sequence[int], index: Index, video: Any) -> np.ndarray:
+def _each_moments(
+    axis: int | None, channels: Sequence[int], tile: Positions, videos: Sequence[np.ndarray]
+) -> np.ndarray:
+    return np.stack([_moments(axis, channels, video) for video in videos])
+
+
+def _moments(axis: int | None, channels: Sequence[int], video: np.ndarray) -> np.ndarray:
     """Each channel's count, mean, sum of squared deviations, least and greatest value."""
-    planes = np.asarray(video)[None] if axis is None else np.moveaxis(video, axis, 0)
+    planes = video[None] if axis is None else np.moveaxis(video, axis, 0)
     moments = np.tile([0, 0, 0, np.inf, -np.inf], (len(channels), 1))
     for row, channel in zip(moments, channels, strict=True):
         values = planes[channel].astype(float, order="C").ravel()
@@ -65,9 +73,10 @@ def _moments(axis: int | None, channels: Sequence[int], index: Index, video: Any
 
 
 def _merge(
-    name: Name, values: np.ndarray, labels: Mapping[int, Any], index: Index, parts: Any
+    name: Name, values: np.ndarray, labels: Mapping[int, Any], tile: Positions, parts: Any
 ) -> dict[str, np.ndarray]:
-    count, mean, squares, least, greatest = np.reshape(parts, (-1, len(labels), 5)).T
+    moments = np.concatenate(parts, None).reshape(-1, len(labels), 5)
+    count, mean, squares, least, greatest = moments.T
     values = values.copy()
     for i, (channel, label) in enumerate(labels.items()):
         which = "The video" if label is None else f"Variable {label!r}"

@@ -5,6 +5,7 @@ import multiprocessing
 import sys
 import threading
 from functools import cache
+from typing import NamedTuple
 
 import dask
 import psutil
@@ -12,9 +13,12 @@ from dask.base import get_scheduler
 from dask.local import get_sync
 from dask.system import CPU_COUNT
 
+from xrise.graph.tiling import TILE_BYTES
 from xrise.models import Share
 
 _MOST_ROWS = 2048
+_SHORT_SECONDS = 0.5  # work that may share one task, whatever its rows and instances
+_FEWEST_CHUNKS, _MOST_CHUNKS = 4, 2000
 _FEWEST_ROWS = 4
 _MOST_BYTES = 2**32  # of all a block's rows together, so that large instances also show progress
 _UNSCALED_CLUSTER_THREADS = 64
@@ -40,15 +44,32 @@ def share() -> Share:
     return Share(CPU_COUNT, CPU_COUNT, _memory())
 
 
-def count_blocks(rows: int, row_bytes: int, tables: int) -> int:
-    """The fewest blocks for each of `tables` tables that leave almost no thread idle."""
-    fewest = math.ceil(rows / max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_BYTES // row_bytes)))
+class Cost(NamedTuple):
+    """Of one instance's table."""
+
+    rows: int
+    row_bytes: int
+    row_seconds: float  # at most
+    kept_bytes: int
+
+
+def count_together(cost: Cost, instances: int, entries: int) -> int:
+    """The instances in a chunk of the result: one, unless they are quick or very many."""
+    quick = min(int(_SHORT_SECONDS / cost.row_seconds) // cost.rows, instances // _FEWEST_CHUNKS)
+    needed = math.ceil(instances * entries / _MOST_CHUNKS)
+    return max(1, min(max(quick, needed), TILE_BYTES // max(cost.row_bytes, cost.kept_bytes)))
+
+
+def count_blocks(cost: Cost, instances: int, tiles: int) -> int:
+    """The fewest blocks for each of `tiles` tiles of `instances` that leave few threads idle."""
+    rows, longest = instances * cost.rows, max(_MOST_ROWS, int(_SHORT_SECONDS / cost.row_seconds))
+    fewest = math.ceil(rows / max(_FEWEST_ROWS, min(longest, _MOST_BYTES // cost.row_bytes)))
     threads, rounds_wanted = _scheduler_threads()
     most = max(fewest, rows // _FEWEST_ROWS)
-    fewest = min(most, max(fewest, rounds_wanted * threads // tables))
+    fewest = min(most, max(fewest, rounds_wanted * threads // tiles))
 
     def busy(blocks: int) -> float:
-        rounds = blocks * tables / threads
+        rounds = blocks * tiles / threads
         return min(0.95, rounds / math.ceil(rounds))
 
     return max(range(fewest, min(most, fewest + threads) + 1), key=busy)

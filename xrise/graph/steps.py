@@ -1,4 +1,4 @@
-"""Dask layers that run one function for each index of some named dimensions.
+"""Dask layers that run one function for each tile of some named dimensions.
 
 `dask.array.blockwise` does the same, but building and optimising its layers takes longer than a
 small explanation does, and it reads every result as an array.
@@ -7,22 +7,19 @@ small explanation does, and it reads every result as an array.
 from __future__ import annotations
 
 import itertools
-import math
 import uuid
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
-import dask.array
 import numpy as np
-import xarray as xr
-from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
-from dask.task_spec import DataNode, List, Task, TaskRef
+from dask.highlevelgraph import Layer
+from dask.task_spec import Task, TaskRef
 
-from xrise.graph.streaming import in_memory, in_slabs, rechunk
+from xrise.graph.tiling import Positions, Tiling, indices_of
 
-Index = dict[Hashable, int]
+Place = Mapping[Hashable, int]  # a tile's number along each dimension
+Key = tuple[Any, ...]
 
 
 def unique_name(label: str) -> str:
@@ -30,124 +27,79 @@ def unique_name(label: str) -> str:
     return f"xrise-{label}-{uuid.uuid4().hex}"
 
 
-class Keys(NamedTuple):
-    """The keys of one layer, which has a value for each index of `blocks`."""
+class Tasks(NamedTuple):
+    """A layer with any one value for each tile. Its readers are tiled as it is."""
 
     name: str
-    blocks: dict[Hashable, int]
-    chunk: dict[Hashable, int] | None = None  # if the layer is an array's: the size of its chunks
+    tiling: Tiling
 
-    @property
-    def in_slabs(self) -> bool:
-        return self.name.startswith("xrise-read")
+    def needed(self, place: Place, tile: Positions) -> list[Key]:
+        along = [(place[d],) if d in place else range(n) for d, n in self.tiling.blocks.items()]
+        return list(itertools.product([self.name], *along))
 
-    def select(self, index: Index) -> TaskRef | List:
-        """The value at `index`, or a flat list over the dimensions that it leaves open."""
-        if self.chunk is not None:
-            at = (index[d] // size if d in self.blocks else 0 for d, size in self.chunk.items())
-            return TaskRef((self.name, *at))
-        places = [(index[dim],) if dim in index else range(n) for dim, n in self.blocks.items()]
-        refs = [TaskRef((self.name, *place)) for place in itertools.product(*places)]
-        return refs[0] if self.blocks.keys() <= index.keys() else List(*refs)
-
-    def unwrap(self, index: Index, value: Any) -> Any:
-        """The part of a chunk that belongs to `index`."""
-        if self.chunk is None:
-            return value
-        at = (
-            index[d] % size if d in self.blocks else slice(None) for d, size in self.chunk.items()
-        )
-        return np.asarray(value)[(*at, ...)]
+    def unwrap(self, tile: Positions, values: Sequence[Any]) -> Any:
+        """The tile's value, or a flat list over the dimensions that it leaves open."""
+        return values[0] if self.tiling.positions.keys() <= tile.keys() else list(values)
 
 
-@dataclass(frozen=True)
-class Source:
-    """Lazy values of any type, one for each index."""
+class Chunks(NamedTuple):
+    """An array's layer, in chunks of whole instances."""
 
-    keys: Keys
-    graph: HighLevelGraph
+    name: str
+    steps: Mapping[Hashable, int | None]  # for each dimension; None within an instance
+    in_slabs: bool = False
 
-    @classmethod
-    def constant(cls, label: str, value: Any) -> Source:
-        """One value, which reaches each worker once however many tasks read it."""
-        name = unique_name(label)
-        layer = MaterializedLayer({(name,): DataNode((name,), value)})
-        return cls(Keys(name, {}), HighLevelGraph({name: layer}, {name: set()}))
+    def needed(self, place: Place, tile: Positions) -> list[Key]:
+        return list(itertools.product([self.name], *self._touched(tile)))
 
-    @classmethod
-    def split(cls, variable: xr.Variable, along: Sequence[Hashable]) -> Source:
-        """A NumPy array for each index along those of `along` that the variable has."""
-        blocks = {dim: size for dim, size in variable.sizes.items() if dim in along}
-        if in_memory(variable) and not blocks:
-            return cls.constant("input", np.array(variable))
-        array = in_slabs(variable, blocks)
-        if array is None:
-            array = rechunk(variable, dict.fromkeys(blocks, 1))
-        chunk = dict(zip(variable.dims, array.chunksize, strict=True))
-        return cls(Keys(array.name, blocks, chunk), array.dask)
+    def unwrap(self, tile: Positions, values: Sequence[Any]) -> list[np.ndarray]:
+        """An array for each index of the tile."""
+        touched = itertools.product(*self._touched(tile))
+        chunks = dict(zip(touched, map(np.asarray, values), strict=True))
+        found = []
+        for index in indices_of(tile):
+            at = [divmod(index[d], n) if n else (0, slice(None)) for d, n in self.steps.items()]
+            found.append(chunks[tuple(i for i, _ in at)][(*(i for _, i in at), ...)])
+        return found
 
-    def field(
-        self, name: str, dims: Sequence[Hashable], sizes: Mapping[Any, int], dtype: Any
-    ) -> xr.Variable:
-        """The lazy variable made of each value's item `name`, which spans the other `dims`.
-
-        A dimension of the source that `dims` leaves out must have size 1.
-        """
-        looped = self.keys.blocks
-        chunks = [(1,) * looped[dim] if dim in looped else (sizes[dim],) for dim in dims]
-        blocks = {dim: len(along) for dim, along in zip(dims, chunks, strict=True)}
-        pick = partial(_pick, name, tuple(along[0] for along in chunks), dtype)
-        picked = each(name, pick, blocks, self)
-        meta = np.empty((0,) * len(dims), dtype)
-        return xr.Variable(
-            dims, dask.array.Array(picked.graph, picked.keys.name, chunks, meta=meta)
-        )
-
-
-def each(
-    label: str,
-    function: Callable[..., Any],
-    blocks: Mapping[Hashable, int],
-    *sources: Source,
-    note: Any = None,
-    queued: bool = False,
-) -> Source:
-    """``function(index, *values)`` for each index of `blocks`. `note` stays on the layer."""
-    keys = Keys(unique_name(label), dict(blocks))
-    layers: dict[str, Layer] = {}
-    dependencies: dict[str, set[str]] = {}
-    for source in sources:
-        layers.update(source.graph.layers)
-        dependencies.update(source.graph.dependencies)
-    layers[keys.name] = Steps(
-        Recipe(keys, function, [source.keys for source in sources], queued), note
-    )
-    dependencies[keys.name] = {source.keys.name for source in sources}
-    return Source(keys, HighLevelGraph(layers, dependencies))
+    def _touched(self, tile: Positions) -> list[list[int]]:
+        return [sorted({i // n for i in tile[d]}) if n else [0] for d, n in self.steps.items()]
 
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    keys: Keys
+    """Each task gives ``function(tile, *values)``, with a value from each of `reads`."""
+
+    keys: Tasks
     function: Callable[..., Any]
-    reads: Sequence[Keys]
+    reads: Sequence[Tasks | Chunks]
     queued: bool = False  # a cluster gives each task to the next free worker, wherever its data is
 
-    def task(self, key: tuple[Any, ...]) -> Task:
-        index = dict(zip(self.keys.blocks, key[1:], strict=True))
-        values = (read.select(index) for read in self.reads)
-        return Task(key, self, key[1:], *values, _data_producer=self.queued)
-
-    def __call__(self, place: tuple[int, ...], *values: Any) -> Any:
-        index = dict(zip(self.keys.blocks, place, strict=True))
-        arrays = (read.unwrap(index, value) for read, value in zip(self.reads, values, strict=True))
-        return self.function(index, *arrays)
+    def task(self, key: Key) -> Task:
+        tiling = self.keys.tiling
+        place, tile = dict(zip(tiling.positions, key[1:], strict=True)), tiling.tile(key[1:])
+        needed = [read.needed(place, tile) for read in self.reads]
+        refs = map(TaskRef, itertools.chain(*needed))
+        call = _Call(self.function, tile, self.reads, tuple(map(len, needed)))
+        return Task(key, call, *refs, _data_producer=self.queued)
 
     def renamed(self, names: Mapping[str, str]) -> Recipe:
-        def rename(keys: Keys) -> Keys:
-            return keys._replace(name=names.get(keys.name, keys.name))
+        keys = self.keys._replace(name=names.get(self.keys.name, self.keys.name))
+        reads = [read._replace(name=names.get(read.name, read.name)) for read in self.reads]
+        return replace(self, keys=keys, reads=reads)
 
-        return replace(self, keys=rename(self.keys), reads=[rename(read) for read in self.reads])
+
+@dataclass(frozen=True, eq=False)
+class _Call:
+    function: Callable[..., Any]
+    tile: Positions
+    reads: Sequence[Tasks | Chunks]
+    counts: Sequence[int]
+
+    def __call__(self, *values: Any) -> Any:
+        edges = itertools.pairwise([0, *itertools.accumulate(self.counts)])
+        parts = zip(self.reads, itertools.starmap(slice, edges), strict=True)
+        return self.function(self.tile, *(read.unwrap(self.tile, values[at]) for read, at in parts))
 
 
 class Steps(Layer):
@@ -175,13 +127,11 @@ class Steps(Layer):
     def __iter__(self) -> Iterator[Any]:
         if self._only is not None:
             return iter(self._only)
-        name, blocks, _ = self.recipe.keys
-        return itertools.product([name], *map(range, blocks.values()))
+        name, tiling = self.recipe.keys
+        return itertools.product([name], *map(range, tiling.blocks.values()))
 
     def __len__(self) -> int:
-        return (
-            math.prod(self.recipe.keys.blocks.values()) if self._only is None else len(self._only)
-        )
+        return self.recipe.keys.tiling.n_tiles if self._only is None else len(self._only)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_made": {}, "note": None}
@@ -199,6 +149,7 @@ class Steps(Layer):
         return culled, {key: set(culled[key].dependencies) for key in wanted}
 
 
-def _pick(name: str, shape: tuple[int, ...], dtype: Any, index: Index, values: Any) -> np.ndarray:
-    [found] = values if isinstance(values, list) else [values]
-    return np.asarray(found[name], dtype).reshape(shape)
+def notes(graph: Any) -> set[Any]:
+    """What the makers of a graph's layers left on them."""
+    layers = getattr(graph, "layers", {}).values()
+    return {layer.note for layer in layers if isinstance(layer, Steps) and layer.note}

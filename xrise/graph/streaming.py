@@ -44,8 +44,6 @@ def in_slabs(variable: xr.Variable, along: Mapping[Hashable, int]) -> dask.array
     """
     if variable.chunks is None or not along or variable.nbytes <= 2 * SLAB_BYTES:
         return None
-    if any(name.startswith("xrise-probe") for name in variable.data.dask.layers):
-        return None  # a map that is still to be made, which must not be run twice
     shape = tuple("auto" if dim in along else -1 for dim in variable.dims)
     chunks = dask.array.core.normalize_chunks(shape, variable.shape, SLAB_BYTES, variable.dtype)
     array = variable.data.rechunk(chunks, threshold=_ONE_STAGE, method="tasks")

@@ -32,7 +32,10 @@ class CoarseCells:
     def labels(self) -> dict[str, np.ndarray]:
         return {}
 
-    def masks(self, start: int, stop: int, peak: np.floating) -> np.ndarray:
+    def factors(self, start: int, stop: int, peak: np.floating) -> list[np.ndarray]:
+        return [self._masks(start, stop, peak)]
+
+    def _masks(self, start: int, stop: int, peak: np.floating) -> np.ndarray:
         """The share of each cell that is removed: one less RISE's mask."""
         first = start // _RUN
         runs = [self._draw(run) for run in range(first, (stop - 1) // _RUN + 1)]
@@ -80,7 +83,7 @@ class CoarseCells:
         step = max(4, _HELD_VALUES // int(np.prod(self.shape)))
         for start in range(0, self.count, step):
             stop = min(start + step, self.count)
-            removed = self.masks(start, stop, np.float64(1)).reshape(stop - start, -1)
+            removed = self._masks(start, stop, np.float64(1)).reshape(stop - start, -1)
             yield slice(start, stop), np.subtract(1, removed, out=removed)
 
     def _draw(self, run: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,7 @@
 """What every set of masks offers to the rest of the package."""
 
+from collections.abc import Hashable, Sequence
+from functools import reduce
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,7 +18,7 @@ class Maps(NamedTuple):
     error: np.ndarray
 
 
-class Design(Protocol):
+class Design(Hashable, Protocol):
     """A numbered set of masks. Any mask can be made from its number, and none is stored."""
 
     @property
@@ -32,8 +34,11 @@ class Design(Protocol):
     def labels(self) -> dict[str, np.ndarray]:
         """What tells the masks apart, such as their centres and signs."""
 
-    def masks(self, start: int, stop: int, peak: np.floating) -> np.ndarray:
-        """Masks `start` to `stop`, over (mask, *shape), times their signs and `peak`."""
+    def factors(self, start: int, stop: int, peak: np.floating) -> list[np.ndarray]:
+        """Arrays whose `product` is masks `start` to `stop`, times their signs and `peak`.
+
+        Each is over (mask, *shape), with size 1 along the axes that it is constant on.
+        """
 
     def maps(self, response: np.ndarray) -> Maps:
         """Reduce a table of shape ``(count, outputs)``."""
@@ -49,6 +54,11 @@ def check_count(count: int) -> None:
             f"{MOST_MASKS:,}. Use wider masks, fewer dims or a smaller n_masks. On a mesh or a "
             "long list of stations, give sigma in kilometres."
         )
+
+
+def product(factors: Sequence[np.ndarray]) -> np.ndarray:
+    # Last axes first, so that the one full-size product has long inner loops.
+    return reduce(np.multiply, reversed(factors))
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> np.ndarray:

@@ -4,22 +4,25 @@ Every array here is seen as ``(variable, *explained axes, *other axes)``, whatev
 memory. A batch has rows in front, and starts as copies of the video.
 """
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from xrise.masking.design import Design
+from xrise.masking.design import product
 
 # Masks are made this many values at a time, so that they are used while still in the cache.
-_CACHED_VALUES = 2**17
+_CACHED_VALUES = 2**20
+
+Box = tuple[slice, ...]
+Factors = Callable[[int, int, np.floating], list[np.ndarray]]
+"""As `Design.factors`."""
 
 
 class Edits(Protocol):
     def write(self, batch: np.ndarray, start: int) -> None:
-        """Make the rows of `batch` edits `start` onwards. They may hold earlier edits."""
+        """Make the rows of `batch` edits `start` onwards. They may hold the last ones written."""
 
     def identity(self) -> Iterator[object]:
         """Everything besides the video that decides the edits."""
@@ -35,30 +38,44 @@ class Change(NamedTuple):
     high: np.ndarray | None = None
 
 
-@dataclass(frozen=True)
 class Blend:
     """``x + mask * amount``: the paper's bumps, or a fade where amount is ``baseline - x``."""
 
-    design: Design
-    changes: Sequence[Change]
+    def __init__(self, masks: Factors, changes: Sequence[Change]) -> None:
+        self.masks, self.changes = masks, changes
+        self._reached: Box | None = None
 
     def write(self, batch: np.ndarray, start: int) -> None:
-        uniform = (1,) * (batch.ndim - 2 - len(self.design.shape))
-        step = max(1, _CACHED_VALUES // math.prod(self.design.shape))
         # One variable's amplitude goes into the masks' small factors, which saves a whole pass.
         scaled = len(self.changes) == 1 and self.changes[0].amount.ndim == 0
         peak = batch.dtype.type(self.changes[0].amount if scaled else 1)
+        factors, step = self.masks(start, start + len(batch), peak), len(batch)
+        box: Box = ()
+        if len(factors) > 1:
+            box = self._to_write(factors)
+            factors = [_within(factor, box) for factor in factors]
+            step = max(1, _CACHED_VALUES * len(batch) // np.broadcast(*factors).size)
+        uniform = (np.newaxis,) * (batch.ndim - 1 - factors[0].ndim)
         for first in range(0, len(batch), step):
-            rows = batch[first : first + step]
-            masks = self.design.masks(start + first, start + first + len(rows), peak)
-            masks = masks.reshape(masks.shape + uniform)
+            rows = slice(first, first + step)
+            masks = product([factor[rows] for factor in factors])[(..., *uniform)]
             for channel, values, amount, low, high in self.changes:
-                target = rows[:, channel]
-                np.add(masks if scaled else masks * amount, values, out=target)
+                target = batch[(rows, channel, *box)]
+                change = masks if scaled else masks * (amount[box] if amount.ndim else amount)
+                np.add(change, values[box], out=target)
                 if low is not None:
-                    np.maximum(target, low, out=target)
+                    np.maximum(target, low[box], out=target)
                 if high is not None:
-                    np.minimum(target, high, out=target)
+                    np.minimum(target, high[box], out=target)
+
+    def _to_write(self, factors: Sequence[np.ndarray]) -> Box:
+        """The cells that these masks reach, or that the last ones reached and must give back."""
+        reached = _reach(factors)
+        before, self._reached = self._reached or reached, reached
+        return tuple(
+            slice(min(one.start, other.start), max(one.stop, other.stop))
+            for one, other in zip(before, reached, strict=True)
+        )
 
     def identity(self) -> Iterator[object]:
         for change in self.changes:
@@ -101,3 +118,20 @@ class Sweeps:
         yield from (self.removed, self.fractions)
         for order in self.orders:
             yield from order
+
+
+def _reach(factors: Sequence[np.ndarray]) -> Box:
+    """Along the last axis it is left whole, since short inner loops cost more than they save."""
+    box = [slice(0, 1)] * (factors[0].ndim - 2)
+    for factor in factors:
+        for axis, size in enumerate(factor.shape[1:-1]):
+            if size > 1:
+                others = tuple(i for i in range(factor.ndim) if i != axis + 1)
+                used = np.asarray(factor.any(axis=others))
+                box[axis] = slice(int(used.argmax()), size - int(used[::-1].argmax()))
+    return tuple(box)
+
+
+def _within(factor: np.ndarray, box: Box) -> np.ndarray:
+    along = zip(box, factor.shape[1:], strict=False)
+    return factor[(slice(None), *(part if size > 1 else slice(None) for part, size in along))]

@@ -152,15 +152,14 @@ class Separable:
                 labels[axis.name] = centres[index]
         return labels
 
-    def masks(self, start: int, stop: int, peak: np.floating) -> np.ndarray:
+    def factors(self, start: int, stop: int, peak: np.floating) -> list[np.ndarray]:
         parts = [
             placed.parts(index[start:stop], peak.dtype).reshape(shape)
             for placed, index, shape in zip(self.placed, self.index, self._part_shapes, strict=True)
         ]
         heights = peak if self.signs is None else peak * self.signs[start:stop]
         np.multiply(parts[0].T, heights, out=parts[0].T)
-        # Last axes first, so that the one full-size product has long inner loops.
-        return reduce(np.multiply, reversed(parts))
+        return parts
 
     def sums(self, values: np.ndarray, power: int = 1) -> np.ndarray:
         """``sum_j values[j, k] * G_j ** power``, with shape ``(k, *shape)``."""

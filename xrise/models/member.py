@@ -1,6 +1,8 @@
 """One model of an ensemble: examine it, and choose the fastest form that predicts as it does."""
 
 import logging
+import math
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -29,6 +31,7 @@ class Expected:
     shape: tuple[int, ...]
     names: tuple[str, ...] | None
     fingerprint: str
+    row_seconds: float  # at most, since larger batches share the cost of a call
 
 
 class Member:
@@ -45,6 +48,7 @@ class Member:
             )
         self.most_rows = declared or batch_size
         self.fixed = bool(declared) or fixed_batch
+        self._row_seconds = math.inf  # in the quickest call on made-up rows
 
     def video_dtype(self, probe: Batch) -> np.dtype:
         """The model's own floating type, or else the probe's. Raises if the inputs do not fit."""
@@ -86,8 +90,8 @@ class Member:
             reference = reference.with_noise(self._predictor(self.adapter.plain, probe))
             self._choose(forms, probe, reference)
         self._check_rows_are_independent(probe, reference)
-        shape = first.values.shape[1:]
-        return Expected(probe, reference, shape, first.names, self.adapter.fingerprint())
+        shape, fingerprint = first.values.shape[1:], self.adapter.fingerprint()
+        return Expected(probe, reference, shape, first.names, fingerprint, self._row_seconds)
 
     def reproduces(self, expected: Expected) -> bool:
         """Choose the form of a rebuilt model, and say whether it predicts as the original did."""
@@ -111,8 +115,11 @@ class Member:
         return Output(values.copy(), names)
 
     def _quietly(self, form: Form, batch: Batch) -> Output:
+        start = time.perf_counter()
         with np.errstate(all="ignore"):  # the rows are made up, so warnings would mislead
-            return self._on_copy(form, batch)
+            output = self._on_copy(form, batch)
+        self._row_seconds = min(self._row_seconds, (time.perf_counter() - start) / batch.rows)
+        return output
 
     def _predictor(self, form: Form, probe: Probe) -> Predict:
         return lambda: self._quietly(form, probe.batch()).values

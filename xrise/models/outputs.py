@@ -14,6 +14,8 @@ class Output(NamedTuple):
 
 def read_output(raw: Any, rows: int) -> Output:
     """Check a model's output. Heads of one shape are stacked; others are laid end to end."""
+    if isinstance(raw, np.ndarray):
+        return Output(_read_head(raw, rows), None)
     heads = {name: _read_head(head, rows) for name, head in _heads(raw, "")}
     if not heads:
         raise ValueError(f"The model returned {raw!r}. It must return a prediction for each row.")
@@ -69,4 +71,4 @@ def _to_numpy(head: Any) -> np.ndarray:
     if isinstance(head, np.ma.MaskedArray):
         head = np.where(np.ma.getmaskarray(head), np.nan, head.data)
     array = np.asarray(head)
-    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+    return array.astype(np.float32) if array.dtype.type.__name__ == "bfloat16" else array

@@ -29,6 +29,7 @@ class Prepared:
     dtype: np.dtype
     description: str
     fingerprint: str
+    row_seconds: float
     _source: Ensemble | Packed = field(repr=False)
     _token: str = field(repr=False, default_factory=lambda: uuid.uuid4().hex)
 
@@ -93,6 +94,7 @@ def _examine(model: Model, adapters: Sequence[Adapter], probe: Batch) -> Prepare
         dtype=dtype,
         description=kinds if len(members) == 1 else f"ensemble of {len(members)}: {kinds}",
         fingerprint=digest(fingerprints) if any(fingerprints) else "",
+        row_seconds=sum(each.row_seconds for each in expected),
         _source=Ensemble(model, members, expected),
     )
 

@@ -21,6 +21,7 @@ class Runner:
         self._shape = expected.shape
         # Hold this around a run of calls: setting it takes as long as a small model's call.
         self.within_share = ThreadLimit(share.call_threads).applied
+        self.may_write_input = members[-1].adapter.may_write_input  # the others are given copies
         probe = expected.probe.batch()
         output_bytes = 8 * math.prod(self._shape) * len(members)
         self.batch_size = min(_best_rows(each, probe, output_bytes, share) for each in members)
@@ -37,7 +38,7 @@ class Runner:
                     f"row had shape {self._shape} before. Its output must keep one shape."
                 )
             outputs.append(values)
-        return np.stack(outputs, axis=1)
+        return np.stack(outputs, axis=1) if len(outputs) > 1 else values[:, None].copy()
 
 
 def _best_rows(member: Member, probe: Batch, output_bytes: int, share: Share) -> int:

@@ -90,20 +90,21 @@ class Batch(NamedTuple):
             {name: change(array) for name, array in self.kwargs.items()},
         )
 
-    def repeated(self, rows: int) -> "Batch":
-        """Copies of a single row, in memory that frameworks can read without copying it again."""
+    def room_for(self, rows: int) -> "Batch":
+        """Unwritten rows like this single one, which frameworks can read without copying."""
 
-        def repeat(row: np.ndarray) -> np.ndarray:
+        def allocate(row: np.ndarray) -> np.ndarray:
+            shape = (rows, *row.shape[1:])
             if row.dtype.kind != "f":
-                return row.repeat(rows, axis=0)
+                return np.empty(shape, row.dtype)
             raw = np.empty(rows * row.nbytes + ALIGNMENT, np.uint8)
-            copies = np.ndarray(
-                (rows, *row.shape[1:]), row.dtype, raw, -raw.ctypes.data % ALIGNMENT
-            )
-            copies[...] = row
-            return copies
+            return np.ndarray(shape, row.dtype, raw, -raw.ctypes.data % ALIGNMENT)
 
-        return self.map(repeat)
+        return self.map(allocate)
+
+    def fill(self, row: "Batch") -> None:
+        for rows, values in zip(self.arrays, row.arrays, strict=True):
+            rows[...] = values
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Batch":
         """A copy of the given rows."""

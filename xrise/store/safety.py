@@ -58,5 +58,5 @@ def _stores_read_by(result: xr.Dataset) -> Iterator[Store]:
         seen[id(item)] = item
         if isinstance(item, Store):
             yield item
-        if type(item).__module__.partition(".")[0] in _CARRIERS:
+        if isinstance(item, xr.Variable) or type(item).__module__.partition(".")[0] in _CARRIERS:
             todo += gc.get_referents(item)
