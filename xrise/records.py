@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from xrise import cf
 from xrise.graph.steps import unique_name
 from xrise.graph.streaming import in_memory, rechunk
+from xrise.graph.tiling import TILE_BYTES, Tiling
 from xrise.labels import grid_mapping, is_grid_mapping
 from xrise.masking.methods import is_count
 
@@ -119,35 +120,42 @@ def _check_regular(labels: xr.Variable, dim: str) -> None:
 def _slide(variable: xr.Variable, dim: str, size: int) -> xr.Variable:
     if dim not in variable.dims:
         return variable
-    axis = variable.get_axis_num(dim)
-    slid = np.moveaxis(sliding_window_view(variable.values, size, axis), (axis, -1), (0, axis + 1))
+    slid = _windows_first(variable.values, variable.get_axis_num(dim), size)
     return xr.Variable(("sample", *variable.dims), slid, variable.attrs)
 
 
 def _slide_lazily(variable: xr.Variable, dim: str, size: int) -> xr.Variable:
-    """One task for each window, cut from the few chunks of the record that it overlaps."""
+    """Each task cuts a few windows from the few chunks of the record that they overlap."""
     if dim not in variable.dims:
         return variable
     axis, length = variable.get_axis_num(dim), variable.sizes[dim]
-    step = max(1, min(4 * size, _CHUNK_BYTES * length // max(1, variable.nbytes)))
+    frame_bytes = max(1, variable.nbytes // length)
+    step = max(1, min(4 * size, _CHUNK_BYTES // frame_bytes))
     record, name = rechunk(variable, {dim: step}), unique_name("window")
     before, after = (0,) * axis, (0,) * (variable.ndim - axis - 1)
     chunks = [TaskRef((record.name, *before, i, *after)) for i in range(record.numblocks[axis])]
+    tiling = Tiling.of({dim: length - size + 1}, TILE_BYTES // (size * frame_bytes))
     tasks = {}
-    for first in range(length - size + 1):
-        key = (name, first, *(0,) * variable.ndim)
-        overlapped = chunks[first // step : (first + size - 1) // step + 1]
-        tasks[key] = Task(key, _cut, axis, first % step, size, *overlapped)
+    for i in range(tiling.n_tiles):
+        key, firsts = (name, i, *(0,) * variable.ndim), tiling.tile([i])[dim]
+        start, frames = firsts[0], len(firsts) + size - 1
+        overlapped = chunks[start // step : (start + frames - 1) // step + 1]
+        tasks[key] = Task(key, _cut, axis, start % step, frames, size, *overlapped)
     graph = HighLevelGraph.from_collections(name, tasks, [record])
     shape = [(size if d == dim else n,) for d, n in variable.sizes.items()]
     meta = np.empty((0,) * (variable.ndim + 1), variable.dtype)
-    slid = dask.array.Array(graph, name, [(1,) * len(tasks), *shape], meta=meta)
+    slid = dask.array.Array(graph, name, [tiling.chunks(dim), *shape], meta=meta)
     return xr.Variable(("sample", *variable.dims), slid, variable.attrs)
 
 
-def _cut(axis: int, start: int, size: int, *chunks: np.ndarray) -> np.ndarray:
+def _cut(axis: int, start: int, frames: int, size: int, *chunks: np.ndarray) -> np.ndarray:
     pieces = []
     for chunk in chunks:
-        pieces.append(chunk[(*(slice(None),) * axis, slice(start, start + size))])
-        start, size = 0, size - pieces[-1].shape[axis]
-    return np.concatenate(pieces, axis)[None]
+        pieces.append(chunk[(*(slice(None),) * axis, slice(start, start + frames))])
+        start, frames = 0, frames - pieces[-1].shape[axis]
+    joined = np.concatenate(pieces, axis)
+    return joined[None] if joined.shape[axis] == size else _windows_first(joined, axis, size).copy()
+
+
+def _windows_first(values: np.ndarray, axis: int, size: int) -> np.ndarray:
+    return np.moveaxis(sliding_window_view(values, size, axis), (axis, -1), (0, axis + 1))

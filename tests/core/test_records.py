@@ -1,3 +1,6 @@
+import math
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,13 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain import weather
 
+from xrise import records
+
 
 @given(length=st.integers(1, 60), data=st.data())
 def test_windows_are_slices_of_the_record(length, data):
     size, chunk = (data.draw(st.integers(1, length)) for _ in range(2))
     record = weather(length, 2, 3).transpose("lat", "time", ...)
-    windows = record.chunk(time=chunk, lon=2).rise.windows(time=size)
-    assert windows.data.numblocks == (length - size + 1, 1, 1, 1, 1)
+    together = data.draw(st.integers(1, 9))
+    with patch.object(records, "TILE_BYTES", together * record[:, :size].nbytes):
+        windows = record.chunk(time=chunk, lon=2).rise.windows(time=size)
+    assert windows.data.numblocks == (math.ceil((length - size + 1) / together), 1, 1, 1, 1)
     slices = [record[:, start : start + size] for start in range(length - size + 1)]
     np.testing.assert_array_equal(windows, slices)
     np.testing.assert_array_equal(windows.date, [part.time for part in slices])

@@ -47,7 +47,8 @@ class Perturbation(NamedTuple):
         cls, video: xr.DataArray, roles: Roles, method: Method, design: Design, channels: Channels
     ) -> Perturbation:
         perturbed = {channel for group in channels.groups for channel in group}
-        masks = factors_for(design, math.prod(roles.shape(roles.sample).values()))
+        instances = math.prod(roles.shape(roles.sample).values())
+        masks = factors_for(design, instances, len(channels.groups))
         if not isinstance(method, Gaussian):
             baseline = Baseline.of(video, roles, method.baseline, perturbed)
             return cls(

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from operator import itemgetter
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from xrise.graph.buffers import Buffer, Buffers
 from xrise.graph.resources import share
 from xrise.graph.tiling import Index
 from xrise.masking.edits import Edits
@@ -48,6 +47,7 @@ class Caller:
     weights: csr_array | None
     keep_members: bool
     sample_labels: dict[Hashable, np.ndarray]
+    _buffers: Buffers = field(default_factory=Buffers)
 
     @property
     def n_inputs(self) -> int:
@@ -68,8 +68,8 @@ class Caller:
     @contextmanager
     def calls(self) -> Iterator[Calls]:
         runner = self.model.runner(share())
-        with runner.within_share():
-            yield Calls(self, runner)
+        with runner.within_share(), self._buffers.lend() as buffer:
+            yield Calls(self, runner, buffer)
 
     def name(self, index: Index) -> str:
         labels = {dim: values[index[dim]] for dim, values in self.sample_labels.items()}
@@ -92,31 +92,28 @@ class Caller:
 class Calls:
     """The calls of one task, whose batches are all written into one buffer."""
 
-    def __init__(self, caller: Caller, runner: Runner) -> None:
-        self._caller, self._runner = caller, runner
-        self._buffer: Batch | None = None
+    def __init__(self, caller: Caller, runner: Runner, buffer: Buffer) -> None:
+        self._caller, self._runner, self._buffer = caller, runner, buffer
 
     def predict(self, instance: Batch, edits: Edits | None, rows: range) -> Iterator[np.ndarray]:
         """Those rows of the instance's table, a batch at a time."""
         caller, runner, n_unchanged = self._caller, self._runner, self._caller.n_unchanged
-        size = math.ceil(len(rows) / math.ceil(len(rows) / runner.batch_size))
-        if self._buffer is None or self._buffer.rows < size:
-            self._buffer = instance.room_for(size)
-        batch = self._buffer.map(itemgetter(slice(size)))
-        editable = caller.layout.for_edits(batch.video)
-        model_writes = None if runner.may_write_input and size < len(rows) else False
-        for start in rows[::size]:
-            if (count := rows.stop - start) < size:
-                batch, editable = batch.map(itemgetter(slice(count))), editable[:count]
-            if model_writes or start == rows.start:
+        start, filled, model_writes = rows.start, 0, None if runner.may_write_input else False
+        while left := rows.stop - start:
+            size = runner.pace.rows_for(left)
+            if size != filled:
+                batch = self._buffer.rows_like(instance, size)
+                editable = caller.layout.for_edits(batch.video)
+            if size > filled or model_writes:
                 batch.fill(instance)
             first = max(start, n_unchanged)
-            if edits and first - start < len(editable):
+            if edits and first - start < size:
                 edits.write(editable[first - start :], first - n_unchanged)
-            before = _last_row(batch) if model_writes is None else None
+            before = _last_row(batch) if model_writes is None and size < left else None
             outputs = runner(batch)
-            if model_writes is None:
+            if before:
                 model_writes = before != _last_row(batch)
+            start, filled = start + size, size
             yield caller.explained(outputs)
 
 

@@ -17,7 +17,9 @@ from xrise.graph.tiling import TILE_BYTES
 from xrise.models import Share
 
 _MOST_ROWS = 2048
-_SHORT_SECONDS = 0.5  # work that may share one task, whatever its rows and instances
+_TASK_SECONDS = 0.01  # what a task costs a cluster
+_BLOCK_SECONDS = 0.5  # work that may share a task, whatever its rows
+_CHUNK_SECONDS = 4.0  # work that may share a chunk of the result
 _FEWEST_CHUNKS, _MOST_CHUNKS = 4, 2000
 _FEWEST_ROWS = 4
 _MOST_BYTES = 2**32  # of all a block's rows together, so that large instances also show progress
@@ -55,31 +57,33 @@ class Cost(NamedTuple):
 
 def count_together(cost: Cost, instances: int, entries: int) -> int:
     """The instances in a chunk of the result: one, unless they are quick or very many."""
-    quick = min(int(_SHORT_SECONDS / cost.row_seconds) // cost.rows, instances // _FEWEST_CHUNKS)
+    quick = min(int(_CHUNK_SECONDS / cost.row_seconds) // cost.rows, instances // _FEWEST_CHUNKS)
     needed = math.ceil(instances * entries / _MOST_CHUNKS)
     return max(1, min(max(quick, needed), TILE_BYTES // max(cost.row_bytes, cost.kept_bytes)))
 
 
 def count_blocks(cost: Cost, instances: int, tiles: int) -> int:
     """The fewest blocks for each of `tiles` tiles of `instances` that leave few threads idle."""
-    rows, longest = instances * cost.rows, max(_MOST_ROWS, int(_SHORT_SECONDS / cost.row_seconds))
+    rows, longest = instances * cost.rows, max(_MOST_ROWS, int(_BLOCK_SECONDS / cost.row_seconds))
     fewest = math.ceil(rows / max(_FEWEST_ROWS, min(longest, _MOST_BYTES // cost.row_bytes)))
-    threads, rounds_wanted = _scheduler_threads()
+    threads, most_rounds = _scheduler_threads()
+    seconds = tiles * rows * cost.row_seconds / threads
+    # Each block has a cost, and a thread may end a whole block after the rest. This evens the two.
+    rounds_wanted = min(most_rounds, math.ceil(math.sqrt(seconds / _TASK_SECONDS)))
     most = max(fewest, rows // _FEWEST_ROWS)
     fewest = min(most, max(fewest, rounds_wanted * threads // tiles))
 
     def busy(blocks: int) -> float:
         rounds = blocks * tiles / threads
-        return min(0.95, rounds / math.ceil(rounds))
+        return min(0.98, rounds / math.ceil(rounds))
 
     return max(range(fewest, min(most, fewest + threads) + 1), key=busy)
 
 
 def _scheduler_threads() -> tuple[int, int]:
-    """The active scheduler's threads, and the blocks that each should get at least."""
+    """The active scheduler's threads, and the blocks that each should get of a long job."""
     get = get_scheduler()
     if (client := getattr(get, "__self__", None)) and not client.asynchronous:
-        # A worker is given its next block early, so one may end a whole block after the rest.
         return sum(client.nthreads().values()) or _UNSCALED_CLUSTER_THREADS, 20
     return 1 if get is get_sync else dask.config.get("num_workers", None) or CPU_COUNT, 1
 

@@ -1,6 +1,6 @@
 """What every set of masks offers to the rest of the package."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple, Protocol
 
@@ -18,7 +18,7 @@ class Maps(NamedTuple):
     error: np.ndarray
 
 
-class Design(Hashable, Protocol):
+class Design(Protocol):
     """A numbered set of masks. Any mask can be made from its number, and none is stored."""
 
     @property

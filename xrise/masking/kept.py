@@ -1,7 +1,6 @@
 """Small sets of masks, made once in a process for all the instances that use them."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 
@@ -9,24 +8,25 @@ from xrise.masking.design import Design, product
 from xrise.masking.edits import Factors
 
 # More than this would be slower to read back than to make again.
-_MOST_VALUES = 2**22
-_FEWEST_USES = 8
+_MOST_VALUES = 2**23
+_FEWEST_INSTANCES = 8
 
 
-def factors_for(design: Design, uses: int) -> Factors:
+def factors_for(design: Design, instances: int, peaks: int) -> Factors:
     """`design.factors`, or the same masks from memory where that is quicker."""
-    is_small = design.count * math.prod(design.shape) <= _MOST_VALUES
-    return _Kept(design) if is_small and uses >= _FEWEST_USES else design.factors
+    is_small = peaks * design.count * math.prod(design.shape) <= _MOST_VALUES
+    return _Kept(design) if is_small and instances >= _FEWEST_INSTANCES else design.factors
 
 
 class _Kept:
     def __init__(self, design: Design) -> None:
-        self.design = design
+        self._design = design
+        self._masks: dict[np.floating, np.ndarray] = {}
 
     def __call__(self, start: int, stop: int, peak: np.floating) -> list[np.ndarray]:
-        return [_every_mask(self.design, peak)[start:stop]]
+        if peak not in self._masks:
+            self._masks[peak] = product(self._design.factors(0, self._design.count, peak))
+        return [self._masks[peak][start:stop]]
 
-
-@lru_cache(maxsize=4, typed=True)
-def _every_mask(design: Design, peak: np.floating) -> np.ndarray:
-    return product(design.factors(0, design.count, peak))
+    def __reduce__(self) -> tuple:
+        return _Kept, (self._design,)

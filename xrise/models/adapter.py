@@ -18,6 +18,7 @@ class Adapter:
     """One model of one framework. Making one is cheap and calls nothing."""
 
     may_write_input = True
+    takes_any_size = False  # without compiling again, so that batch sizes can be tried
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -39,8 +40,8 @@ class Adapter:
 
     @property
     def batch_bytes(self) -> int:
-        """The size of input at which a call runs best."""
-        return 16 * MIB
+        """The size of input at which a call runs best, or at most that if sizes can be tried."""
+        return 8 * MIB
 
     def working_bytes(self, probe: Batch) -> int:
         """An estimate of the memory that a call needs for each row."""

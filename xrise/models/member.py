@@ -86,10 +86,12 @@ class Member:
         # The chosen form answers the remaining questions, as a plain call can take a second.
         again = self._predictor(self.form, probe)
         before = reference if self.is_plain else Reference.of(again())
-        if not before.matches(again, REPEATABLE):
-            reference = reference.with_noise(self._predictor(self.adapter.plain, probe))
-            self._choose(forms, probe, reference)
-        self._check_rows_are_independent(probe, reference)
+        # For most models, one comparison shows that they are neither random nor mix their rows.
+        if not before.matches(partial(self._apart, probe), REPEATABLE):
+            if not before.matches(again, REPEATABLE):
+                reference = reference.with_noise(self._predictor(self.adapter.plain, probe))
+                self._choose(forms, probe, reference)
+            self._check_rows_are_independent(probe, reference)
         shape, fingerprint = first.values.shape[1:], self.adapter.fingerprint()
         return Expected(probe, reference, shape, first.names, fingerprint, self._row_seconds)
 
@@ -103,8 +105,8 @@ class Member:
         return not self.is_plain or self.predicts(expected)
 
     def predicts(self, expected: Expected) -> bool:
-        """Whether the chosen form gives the expected predictions now."""
-        return expected.reference.matches(self._predictor(self.form, expected.probe))
+        """Whether the model itself gives the expected predictions now."""
+        return expected.reference.matches(self._predictor(self.adapter.plain, expected.probe))
 
     @property
     def is_plain(self) -> bool:
@@ -167,17 +169,17 @@ class Member:
             except Exception:  # the model's own code may do anything while it is traced
                 logger.debug("%r failed", form, exc_info=True)
 
-    def _check_rows_are_independent(self, probe: Probe, reference: Reference) -> None:
+    def _apart(self, probe: Probe) -> np.ndarray:
+        """The predictions for the probe's rows, each in a batch without the other."""
         # A third row exposes a first axis that only happens to have size 2. A compiled form is
         # spared it, as it may compile again for each size.
-        copies = 3 if self.is_plain else 2
+        groups = [0] * (3 if self.is_plain else 2), [1, 1]
         call = partial(self._quietly, self._plain_or_explain if self.is_plain else self.form)
+        batch = probe.batch()
+        return np.stack([call(batch.take(rows)).values[-1] for rows in groups])
 
-        def apart() -> np.ndarray:
-            batch = probe.batch()
-            return np.stack([call(batch.take([row] * copies)).values[row] for row in (0, 1)])
-
-        if not reference.matches(apart, INDEPENDENT):
+    def _check_rows_are_independent(self, probe: Probe, reference: Reference) -> None:
+        if not reference.matches(partial(self._apart, probe), INDEPENDENT):
             raise ValueError(
                 "The model's prediction for a row depends on the other rows in its batch, so "
                 "masks would leak into each other. Look for a statistic taken over the first "

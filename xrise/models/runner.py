@@ -1,11 +1,13 @@
 """Call an ensemble on batches, within a share of the machine."""
 
 import math
+import time
 from collections.abc import Sequence
 
 import numpy as np
 
 from xrise.models.member import Expected, Member
+from xrise.models.pace import Pace
 from xrise.models.spec import Batch, Share
 from xrise.models.threads import ThreadLimit
 
@@ -13,7 +15,7 @@ MOST_ROWS = 4096
 
 
 class Runner:
-    """Predicts batches of at most `batch_size` rows. Safe to call from many threads."""
+    """Predicts batches of the size that `pace` gives. Safe to call from many threads."""
 
     def __init__(self, members: Sequence[Member], expected: Expected, share: Share) -> None:
         self._members = members
@@ -24,11 +26,13 @@ class Runner:
         self.may_write_input = members[-1].adapter.may_write_input  # the others are given copies
         probe = expected.probe.batch()
         output_bytes = 8 * math.prod(self._shape) * len(members)
-        self.batch_size = min(_best_rows(each, probe, output_bytes, share) for each in members)
+        rows = min(_most_rows(each, probe, output_bytes, share) for each in members)
+        adjustable = all(each.adapter.takes_any_size and not each.most_rows for each in members)
+        self.pace = Pace(rows, adjustable)
 
     def __call__(self, batch: Batch) -> np.ndarray:
         """Predictions over (row, member, *output)."""
-        outputs = []
+        outputs, start = [], time.perf_counter()
         for member, form in zip(self._members, self._forms, strict=True):
             protect = member.adapter.may_write_input and member is not self._members[-1]
             values = member.predict(form, batch.map(np.copy) if protect else batch).values
@@ -38,10 +42,11 @@ class Runner:
                     f"row had shape {self._shape} before. Its output must keep one shape."
                 )
             outputs.append(values)
+        self.pace.record(batch.rows, time.perf_counter() - start)
         return np.stack(outputs, axis=1) if len(outputs) > 1 else values[:, None].copy()
 
 
-def _best_rows(member: Member, probe: Batch, output_bytes: int, share: Share) -> int:
+def _most_rows(member: Member, probe: Batch, output_bytes: int, share: Share) -> int:
     if member.most_rows:
         return int(member.most_rows)
     fastest = member.adapter.batch_bytes // probe.row_bytes

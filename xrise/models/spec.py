@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-ALIGNMENT = 64  # bytes
-
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -89,18 +87,6 @@ class Batch(NamedTuple):
             tuple(change(array) for array in self.args),
             {name: change(array) for name, array in self.kwargs.items()},
         )
-
-    def room_for(self, rows: int) -> "Batch":
-        """Unwritten rows like this single one, which frameworks can read without copying."""
-
-        def allocate(row: np.ndarray) -> np.ndarray:
-            shape = (rows, *row.shape[1:])
-            if row.dtype.kind != "f":
-                return np.empty(shape, row.dtype)
-            raw = np.empty(rows * row.nbytes + ALIGNMENT, np.uint8)
-            return np.ndarray(shape, row.dtype, raw, -raw.ctypes.data % ALIGNMENT)
-
-        return self.map(allocate)
 
     def fill(self, row: "Batch") -> None:
         for rows, values in zip(self.arrays, row.arrays, strict=True):

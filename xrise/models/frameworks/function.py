@@ -1,24 +1,36 @@
 """Plain functions of a batch."""
 
+import math
+import time
 from typing import Any
 
 import numpy as np
 
-from xrise.models.adapter import Adapter
+from xrise.models.adapter import MIB, Adapter
 from xrise.models.spec import Batch
+
+_SLOW_SECONDS = 0.02
 
 
 class Function(Adapter):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self._lists_rows: bool | None = None
+        self._quickest = math.inf
 
     @property
     def description(self) -> str:
         return f"function {getattr(self.model, '__name__', type(self.model).__name__)}"
 
+    @property
+    def batch_bytes(self) -> int:
+        # A function that is slow on two rows may pay much for each call, as `predict` does.
+        return 32 * MIB if self._quickest > _SLOW_SECONDS else 8 * MIB
+
     def plain(self, batch: Batch) -> Any:
+        start = time.perf_counter()
         output = self._call(batch)
+        self._quickest = min(self._quickest, time.perf_counter() - start)
         if isinstance(output, list | tuple) and self._is_one_per_row(output, batch):
             return np.asarray(output)
         return output

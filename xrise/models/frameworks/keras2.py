@@ -12,9 +12,10 @@ import tf_keras as keras
 from xrise.models.adapter import MIB, Form
 from xrise.models.frameworks.keras_common import pickling
 from xrise.models.frameworks.keras_common.adapter import KerasAdapter
+from xrise.models.frameworks.keras_common.frames_last import shortcuts
 from xrise.models.frameworks.keras_common.graph import steps
-from xrise.models.frameworks.keras_common.traced import device_shortcuts, traced
 from xrise.models.frameworks.keras_common.twin import Twins
+from xrise.models.frameworks.traced import traced
 from xrise.models.spec import Batch
 
 # Locks, caches and records that do not pickle. Those that Keras reads are made again.
@@ -68,6 +69,7 @@ def _restore(layer: Any, state: dict[str, Any]) -> None:
 
 class Keras2(KerasAdapter):
     may_write_input = False
+    takes_any_size = True
 
     @property
     def description(self) -> str:
@@ -84,7 +86,7 @@ class Keras2(KerasAdapter):
         return tf.convert_to_tensor(array)
 
     def twins(self) -> Twins:
-        return Twins(None, device_shortcuts())  # Keras 2 folds time into the batch by itself
+        return Twins(None, shortcuts)  # Keras 2 folds time into the batch by itself
 
     def compiled(self, call: Callable[[Batch], Any]) -> Form:
         return traced(call, self.signature.fixed_rows if self.signature else None)

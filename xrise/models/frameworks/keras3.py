@@ -82,22 +82,23 @@ class Keras3(KerasAdapter):
 
 class OnTensorFlow(Keras3):
     may_write_input = False
+    takes_any_size = True
 
     @property
     def batch_bytes(self) -> int:
-        from xrise.models.frameworks.keras_common.traced import on_gpu
+        from xrise.models.frameworks.traced import on_gpu
 
         # A loop over time needs many rows to pay for each step. Without one, the cache counts more.
         recurrent = any(isinstance(layer, keras.layers.RNN) for layer in self._layers)
         return 32 * MIB if recurrent or on_gpu() else 8 * MIB
 
     def twins(self) -> Twins:
-        from xrise.models.frameworks.keras_common.traced import device_shortcuts
+        from xrise.models.frameworks.keras_common.frames_last import shortcuts
 
-        return Twins(_fold, device_shortcuts())
+        return Twins(_fold, shortcuts)
 
     def compiled(self, call: Callable[[Batch], Any]) -> Form:
-        from xrise.models.frameworks.keras_common.traced import traced
+        from xrise.models.frameworks.traced import traced
 
         return traced(call, self.signature.fixed_rows if self.signature else None)
 
@@ -131,6 +132,8 @@ class OnJax(Keras3):
 
 
 class OnTorch(Keras3):
+    takes_any_size = True
+
     def to_tensor(self, array: np.ndarray) -> Any:
         return super().to_tensor(np.require(array, requirements=["C", "W"]))
 

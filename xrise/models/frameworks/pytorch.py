@@ -43,6 +43,8 @@ def _load_exported(content: bytes) -> Any:
 
 
 class Module(Adapter):
+    takes_any_size = True
+
     @property
     def description(self) -> str:
         return f"PyTorch {type(self.model).__name__}"

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from xrise.models.adapter import Adapter
+from xrise.models.adapter import Adapter, Form
 from xrise.models.digest import digest
+from xrise.models.frameworks.traced import traced
 from xrise.models.signature import Input, Signature
 from xrise.models.spec import Batch
 
@@ -73,6 +74,7 @@ def _retrace(function: Any, signature: Any, jit_compile: bool | None) -> Any:
 
 class SavedModel(Adapter):
     may_write_input = False
+    takes_any_size = True
 
     @property
     def description(self) -> str:
@@ -104,7 +106,18 @@ class SavedModel(Adapter):
         return Signature(inputs, ordered=not named)
 
     def plain(self, batch: Batch) -> Any:
-        tensors = [tf.convert_to_tensor(array) for array in self.signature.bind(batch).values()]
+        return self._call(self._bound(batch).map(tf.convert_to_tensor))
+
+    def faster_forms(self, probe: Batch) -> list[Form]:
+        run = traced(self._call, self.signature.fixed_rows)
+        return [lambda batch: run(self._bound(batch))]
+
+    def _bound(self, batch: Batch) -> Batch:
+        first, *rest = self.signature.bind(batch).values()
+        return Batch(first, tuple(rest), {})
+
+    def _call(self, bound: Batch) -> Any:
+        tensors = bound.arrays
         args, kwargs = tf.nest.pack_sequence_as(self._function.structured_input_signature, tensors)
         output = self._function(*args, **kwargs)
         return dict(sorted(output.items())) if isinstance(output, dict) else output

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 
-from xrise.models.adapter import MIB, Adapter
+from xrise.models.adapter import Adapter
 from xrise.models.spec import Batch
 
 
@@ -19,10 +19,6 @@ class Estimator(Adapter):
     @property
     def description(self) -> str:
         return f"scikit-learn {type(self.model).__name__}"
-
-    @property
-    def batch_bytes(self) -> int:
-        return 8 * MIB
 
     def plain(self, batch: Batch) -> Any:
         features = self._features(batch)

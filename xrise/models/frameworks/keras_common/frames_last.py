@@ -16,6 +16,7 @@ import tensorflow as tf
 
 from xrise.models.adapter import MIB
 from xrise.models.frameworks.keras_common.graph import Step, builtin_name, steps
+from xrise.models.frameworks.traced import on_gpu
 
 SLICE_BYTES = 6 * MIB  # of the largest activation, so that a slice of rows stays in the cache
 
@@ -25,6 +26,8 @@ _POOLING = {"AveragePooling2D", "MaxPooling2D"}
 
 def shortcuts(model: Any) -> dict[int, Callable]:
     """Hand each chain of suitable calls to its first node; the rest pass the result on."""
+    if on_gpu():
+        return {}
     calls = steps(model)
     uses = Counter(id(value) for step in calls for value in step.arguments)
     uses.update(map(id, model.outputs))
