@@ -44,7 +44,6 @@ class Blend:
     def __init__(self, masks: Factors, changes: Sequence[Change]) -> None:
         self.masks, self.changes = masks, changes
         self._reached: Box | None = None
-        self._room = np.empty(0)
 
     def write(self, batch: np.ndarray, start: int) -> None:
         # One variable's amplitude goes into the masks' small factors, which saves a whole pass.
@@ -59,7 +58,7 @@ class Blend:
         uniform = (np.newaxis,) * (batch.ndim - 1 - factors[0].ndim)
         for first in range(0, len(batch), step):
             rows = slice(first, first + step)
-            masks = self._product([factor[rows] for factor in factors])[(..., *uniform)]
+            masks = product([factor[rows] for factor in factors])[(..., *uniform)]
             for channel, values, amount, low, high in self.changes:
                 target = batch[rows, channel][(slice(None), *box)]
                 change = masks if scaled else masks * (amount[box] if amount.ndim else amount)
@@ -68,16 +67,6 @@ class Blend:
                     np.maximum(target, low[box], out=target)
                 if high is not None:
                     np.minimum(target, high[box], out=target)
-
-    def _product(self, factors: Sequence[np.ndarray]) -> np.ndarray:
-        """In memory that is kept, because a Dask worker pays for each new page that it touches."""
-        first, *rest = factors
-        if not rest:
-            return first
-        whole = np.broadcast(*factors)
-        if self._room.size < whole.size:
-            self._room = np.empty(whole.size, first.dtype)
-        return np.multiply(product(rest), first, out=self._room[: whole.size].reshape(whole.shape))
 
     def _to_write(self, factors: Sequence[np.ndarray]) -> Box:
         """The cells that these masks reach, or that the last ones reached and must give back."""

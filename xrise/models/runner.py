@@ -2,10 +2,12 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
+from xrise.models.allocator import reusing_memory
 from xrise.models.member import Expected, Member
 from xrise.models.pace import Pace
 from xrise.models.spec import Batch, Share
@@ -21,14 +23,19 @@ class Runner:
         self._members = members
         self._forms = [each.adapter.on_threads(each.form, share.call_threads) for each in members]
         self._shape = expected.shape
-        # Hold this around a run of calls: setting it takes as long as a small model's call.
-        self.within_share = ThreadLimit(share.call_threads).applied
+        self._thread_limit = ThreadLimit(share.call_threads)
         self.may_write_input = members[-1].adapter.may_write_input  # the others are given copies
         probe = expected.probe.batch()
         output_bytes = 8 * math.prod(self._shape) * len(members)
         rows = min(_most_rows(each, probe, output_bytes, share) for each in members)
         adjustable = all(each.adapter.takes_any_size and not each.most_rows for each in members)
         self.pace = Pace(rows, adjustable)
+
+    @contextmanager
+    def within_share(self) -> Iterator[None]:
+        """Hold this around a run of calls: setting it takes as long as a small model's call."""
+        with self._thread_limit.applied(), reusing_memory():
+            yield
 
     def __call__(self, batch: Batch) -> np.ndarray:
         """Predictions over (row, member, *output)."""

@@ -2,25 +2,21 @@
 
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import ClassVar
 
 from threadpoolctl import ThreadpoolController
 
+from xrise.models.shared_setting import SharedSetting
 from xrise.models.spec import Share
+
+# OpenBLAS has one setting for the process. The other pools have one for each thread.
+_openblas = SharedSetting()
 
 
 class ThreadLimit:
     """Limits BLAS and OpenMP, which also runs PyTorch and scikit-learn, during calls."""
-
-    # OpenBLAS has one setting for the process: the first call in sets it, and the last out
-    # restores it. The other pools have a setting for each thread.
-    _lock = threading.Lock()
-    _calls = 0
-    _restore: ClassVar[Callable[[], None]]
 
     def __init__(self, threads: int) -> None:
         pools = _native_pools(len(sys.modules))
@@ -30,21 +26,16 @@ class ThreadLimit:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        with self._lock:
-            if not ThreadLimit._calls:
-                limit = self._shared.limit(limits=self._threads)
-                ThreadLimit._restore = limit.restore_original_limits
-                self._give_up_control()
-            ThreadLimit._calls += 1
-        try:
-            with self._own.limit(limits=self._threads):
-                yield
-        finally:
-            with self._lock:
-                ThreadLimit._calls -= 1
-                if not ThreadLimit._calls:
-                    ThreadLimit._restore()
-                    self._give_up_control()
+        with _openblas.held(self._shared_limit()), self._own.limit(limits=self._threads):
+            yield
+
+    @contextmanager
+    def _shared_limit(self) -> Iterator[None]:
+        limit = self._shared.limit(limits=self._threads)
+        self._give_up_control()
+        yield
+        limit.restore_original_limits()
+        self._give_up_control()
 
     def _give_up_control(self) -> None:
         """threadpoolctl ignores other threads until the one that set OpenBLAS leaves a block."""
