@@ -16,12 +16,13 @@ from xrise.arguments.problem import Problem, check_size
 from xrise.arguments.rankings import Ranking, roles_for
 from xrise.arguments.roles import Dims
 from xrise.graph.sources import Source
+from xrise.graph.tables import Tables
 from xrise.graph.tiling import Index, Positions
 from xrise.masking import methods
 from xrise.masking.axes import random_field
 from xrise.masking.design import ratio
 from xrise.masking.edits import Sweeps
-from xrise.probe import Probe, Tables, stages
+from xrise.probe import Probe, stages
 
 _CURVES = ("insertion", "deletion", "random_insertion", "random_deletion")
 _SCORES = (*(f"{curve}_auc" for curve in _CURVES), "insertion_skill", "deletion_skill")
@@ -150,7 +151,7 @@ class _Sweeper:
 def _summarise(
     outputs: dict[Hashable, int], tile: Positions, tables: Tables, videos: Any
 ) -> dict[str, np.ndarray]:
-    unchanged, shape = tables.unchanged(), (len(videos), *outputs.values())
+    unchanged, shape = tables.unchanged(), (len(tables.changes), *outputs.values())
     # A map of one output is scored on that output.
     own = (slice(None), *(tile[dim][0] if dim in tile else slice(None) for dim in outputs))
     changes = tables.changes.mean(axis=2).transpose(0, 2, 1).reshape(*shape, -1)[own]

@@ -16,10 +16,11 @@ from xrise.arguments.perturbations import Channels, Perturbation
 from xrise.arguments.problem import Problem, check_size
 from xrise.arguments.roles import Dims, Roles, Variables, is_one_label
 from xrise.graph.sources import Source, each
+from xrise.graph.tables import Tables
 from xrise.graph.tiling import Positions, Tiling, indices_of
 from xrise.masking.design import Design, product
 from xrise.masking.methods import Gaussian, Method
-from xrise.probe import Probe, Tables
+from xrise.probe import Probe
 
 _MAPS = ("saliency", "effect", "saliency_error")
 

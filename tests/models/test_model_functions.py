@@ -157,14 +157,14 @@ def test_a_model_that_cannot_be_pickled_asks_for_a_factory():
 def test_large_instances_travel_small_and_run_one_at_a_time():
     ready = prepared(lambda x: x[:, -1], batch(2, (8, 181, 360, 8)))
     assert len(pickle.dumps(ready)) < 2**20
-    assert ready.runner(SHARE).pace.most_rows == 1
+    assert ready.runner(SHARE).most_rows == 1
 
 
 def test_batch_size_follows_memory_unless_given():
     tight = Share(2, 1, 2**16)
     ready = prepared(total, ROWS)
-    assert 1 < ready.runner(tight).pace.most_rows < ready.runner(SHARE).pace.most_rows
-    assert prepared(total, ROWS, batch_size=77).runner(tight).pace.most_rows == 77
+    assert 1 < ready.runner(tight).most_rows < ready.runner(SHARE).most_rows
+    assert prepared(total, ROWS, batch_size=77).runner(tight).most_rows == 77
 
 
 def test_blas_fits_the_share_during_calls_only():

@@ -177,7 +177,7 @@ def test_dict_inputs_and_named_heads(keras):
 def test_a_batch_size_written_into_a_layer_is_kept(keras):
     fixed = keras.layers.Lambda(lambda x: x * np.ones((4, 1), "float32"))
     model = keras.Sequential([keras.Input((3,), batch_size=4), fixed])
-    assert prepared(model, batch(10, (3,))).runner(SHARE).pace.most_rows == 4
+    assert prepared(model, batch(10, (3,))).runner(SHARE).most_rows == 4
     np.testing.assert_array_equal(run(model, batch(10, (3,))), batch(10, (3,)).video)
 
 

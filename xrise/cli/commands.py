@@ -1,7 +1,9 @@
 """``xrise explain``, ``evaluate`` and ``report``: each passes its options to the library."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,8 @@ def explain(arguments: Namespace) -> None:
     _check_outputs(arguments, recipe.files)
     video, inputs = recipe.read()
     method = _method(arguments, recipe)
-    result = xrise.explain(
+    build = partial(
+        xrise.explain,
         video,
         _model(arguments, recipe, members=arguments.members or None),
         method=method,
@@ -42,7 +45,7 @@ def explain(arguments: Namespace) -> None:
             variable_dim=arguments.variable_dim,
         ),
     )
-    stored = _store(result.assign_attrs(recipe.attributes(arguments.output)), arguments)
+    stored = _store(lambda: build().assign_attrs(recipe.attributes(arguments.output)), arguments)
     if arguments.report:
         write_report(stored, None, arguments.report)
 
@@ -59,7 +62,8 @@ def evaluate(arguments: Namespace) -> None:
     except FileNotFoundError as error:
         error.add_note("Give files that have moved as --data and --input.")
         raise
-    curves = xrise.evaluate(
+    build = partial(
+        xrise.evaluate,
         video,
         _model(arguments, recipe),
         saliency,
@@ -71,7 +75,7 @@ def evaluate(arguments: Namespace) -> None:
             seed=arguments.seed,
         ),
     )
-    stored = _store(curves, arguments)
+    stored = _store(build, arguments)
     _print_skill(stored)
     if arguments.report:
         write_report(saliency, stored, arguments.report)
@@ -157,11 +161,12 @@ def _baseline(text: str | None, recipe: Recipe) -> Any:
     return recipe.video_in(baseline) if isinstance(baseline, str) else baseline
 
 
-def _store(result: xr.Dataset, arguments: Namespace) -> xr.Dataset:
+def _store(build: Callable[[], xr.Dataset], arguments: Namespace) -> xr.Dataset:
+    """The result is built on the cluster, whose size decides how its work is split."""
     output = arguments.output
     with running_on(arguments.workers, arguments.scheduler, quiet=arguments.quiet):
         stored = xrise.to_zarr(
-            result, output, overwrite=arguments.overwrite, progress=not arguments.quiet
+            build(), output, overwrite=arguments.overwrite, progress=not arguments.quiet
         )
     print(f"Store: {output if paths.is_url(output) else Path(output).resolve()}")
     return stored

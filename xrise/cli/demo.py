@@ -29,8 +29,8 @@ def run(arguments: Namespace) -> None:
     model = xrise.Model(network.train(progress=progress), units="m3 s-1")
     video, source = datasets.catchment(samples=2), datasets.source_area()
     method = xrise.Gaussian(bounds={"prec": (0, None)})
-    result = xrise.explain(video, model, ("time", "lat", "lon"), method=method)
     with running_on(_WORKERS, None, quiet=arguments.quiet):
+        result = xrise.explain(video, model, ("time", "lat", "lon"), method=method)
         result = xrise.to_zarr(result, STORE, overwrite=True, progress=progress)
         curves = xrise.compute(xrise.evaluate(video, model, result), progress=progress)
 

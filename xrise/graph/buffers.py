@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from operator import itemgetter
 
 import numpy as np
 
@@ -21,7 +20,7 @@ class Buffer:
         room = self._room
         if room is None or room.rows < rows or _types(room) != _types(instance):
             room = self._room = instance.map(partial(_allocate, rows))
-        return room.map(itemgetter(slice(rows)))
+        return room.part(slice(rows))
 
 
 class Buffers:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xrise.graph.buffers import Buffer, Buffers
-from xrise.graph.resources import share
+from xrise.graph.share import share
 from xrise.graph.tiling import Index
 from xrise.masking.edits import Edits
 from xrise.models import Batch, Prepared, Runner
@@ -82,7 +83,7 @@ class Caller:
     def explained(self, outputs: np.ndarray) -> np.ndarray:
         """What is explained of the model's outputs, over (row, member, output)."""
         rows, members = outputs.shape[:2]
-        flat = outputs.reshape(rows * members, -1).astype(float)
+        flat = outputs.reshape(rows * members, -1)
         if self.weights is not None:
             flat = flat @ self.weights.T
         table = flat.reshape(rows, members, -1)
@@ -98,24 +99,14 @@ class Calls:
     def predict(self, instance: Batch, edits: Edits | None, rows: range) -> Iterator[np.ndarray]:
         """Those rows of the instance's table, a batch at a time."""
         caller, runner, n_unchanged = self._caller, self._runner, self._caller.n_unchanged
-        start, filled, model_writes = rows.start, 0, None if runner.may_write_input else False
-        while left := rows.stop - start:
-            size = runner.pace.rows_for(left)
-            if size != filled:
-                batch = self._buffer.rows_like(instance, size)
-                editable = caller.layout.for_edits(batch.video)
-            if size > filled or model_writes:
-                batch.fill(instance)
+        size = math.ceil(len(rows) / math.ceil(len(rows) / runner.most_rows))
+        batch = self._buffer.rows_like(instance, size)
+        batch.fill(instance)
+        editable = caller.layout.for_edits(batch.video)
+        for start in rows[::size]:
+            if (left := rows.stop - start) < size:
+                batch, editable = batch.part(slice(left)), editable[:left]
             first = max(start, n_unchanged)
-            if edits and first - start < size:
+            if edits and first - start < len(editable):
                 edits.write(editable[first - start :], first - n_unchanged)
-            before = _last_row(batch) if model_writes is None and size < left else None
-            outputs = runner(batch)
-            if before:
-                model_writes = before != _last_row(batch)
-            start, filled = start + size, size
-            yield caller.explained(outputs)
-
-
-def _last_row(batch: Batch) -> list[bytes]:
-    return [rows[-1:].tobytes() for rows in batch.arrays]
+            yield caller.explained(runner(batch))

@@ -2,33 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from xrise.graph.calls import Caller, Calls
+from xrise.graph.journal import Journal, resumed
 from xrise.graph.tiling import Index, Positions, indices_of
 from xrise.masking.edits import Edits
 from xrise.models import Batch
+from xrise.models.digest import digest_of
 
 BLOCK = ("xrise", "block")  # a key of an index that no dimension's name can equal
-
-_SAVE_SECONDS = 5.0
-
-
-class Journal(Protocol):
-    """Keeps finished rows of a table, so that no later run repeats them."""
-
-    def read(self, key: str) -> list[tuple[int, np.ndarray]]:
-        """Every run of rows saved under `key`, with the number of its first row."""
-
-    def write(self, key: str, start: int, rows: np.ndarray) -> None:
-        """Save a run of rows, wholly or not at all."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +54,8 @@ class Job:
                 if journal is None:
                     pieces.append(np.concatenate(list(predict(rows))))
                 else:
-                    key = digest([salt, *instance.arrays, *(edits.identity() if edits else ())])
-                    pieces.append(_resumed(journal, key, rows, predict))
+                    key = digest_of([salt, *instance.arrays, *(edits.identity() if edits else ())])
+                    pieces.append(resumed(journal, key, rows, predict))
         return pieces
 
     def _checked(
@@ -97,40 +85,3 @@ class Job:
         return (
             f"The model predicted {values[bad][0]} for {self.caller.name(index)} ({state}). {fix}"
         )
-
-
-def digest(parts: Iterable[Any]) -> str:
-    hashed = hashlib.sha256()
-    for part in parts:
-        array = np.asarray(part)
-        hashed.update(repr((array.shape, array.dtype.str)).encode())
-        hashed.update(repr(array.tolist()).encode() if array.dtype.hasobject else array.tobytes())
-    return hashed.hexdigest()[:32]
-
-
-def _resumed(
-    journal: Journal, key: str, wanted: range, predict: Callable[[range], Iterable[np.ndarray]]
-) -> np.ndarray:
-    pieces, start = [], wanted.start
-    saved = sorted(journal.read(key), key=lambda run: run[0])
-    for first, rows in [*saved, (wanted.stop, np.empty(0))]:
-        if gap := range(start, min(first, wanted.stop)):
-            for part in _every_few_seconds(predict(gap)):
-                journal.write(key, start, part)
-                pieces.append(part)
-                start += len(part)
-        if start < wanted.stop and len(part := rows[start - first : wanted.stop - first]):
-            pieces.append(part)
-            start += len(part)
-    return np.concatenate(pieces)
-
-
-def _every_few_seconds(parts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    held, since = [], time.monotonic()
-    for part in parts:
-        held.append(part)
-        if time.monotonic() - since > _SAVE_SECONDS:
-            yield np.concatenate(held)
-            held, since = [], time.monotonic()
-    if held:
-        yield np.concatenate(held)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +27,8 @@ class _Origin:
         parts = {dim: indexers.get(dim, slice(None)) for dim in self.positions}
         chosen = {dim: _take(self.positions[dim], part) for dim, part in parts.items()}
         kept = {dim for dim, part in parts.items() if isinstance(part, slice) or np.ndim(part)}
-        rest = {**indexers, **{dim: slice(None) if dim in kept else 0 for dim in chosen}}
+        rest = {dim: deepcopy(at) for dim, at in indexers.items() if dim not in chosen}
+        rest |= {dim: slice(None) if dim in kept else 0 for dim in chosen}
         return _Origin(
             lambda positions: self.make({**chosen, **positions}).isel(rest, "ignore"),
             {dim: along for dim, along in chosen.items() if dim in kept},
@@ -48,6 +50,12 @@ class Variable(xr.Variable):
     __slots__ = ("_made_as", "_origin")
     _made_as: Any
     _origin: _Origin
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "_data" and hasattr(self, "_origin"):
+            # Once computed, a result must not keep the input and the model alive.
+            del self._origin, self._made_as
 
     def isel(
         self, indexers: Mapping[Any, Any] | None = None, missing_dims: Any = "raise", **named: Any

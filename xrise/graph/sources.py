@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +25,7 @@ class Source:
 
     keys: Tasks | Chunks
     graph: HighLevelGraph
+    instance_bytes: int = 0  # of what no other instance shares
 
     @classmethod
     def constant(cls, label: str, value: Any) -> Source:
@@ -43,7 +45,8 @@ class Source:
         array = rechunk(variable, _steps(variable, sizes)) if slabs is None else slabs
         chunk = zip(variable.dims, array.chunksize, strict=True)
         steps = {dim: step if dim in sizes else None for dim, step in chunk}
-        return cls(Chunks(array.name, steps, slabs is not None), array.dask)
+        own_bytes = variable.nbytes // math.prod(sizes.values()) if sizes else 0
+        return cls(Chunks(array.name, steps, slabs is not None), array.dask, own_bytes)
 
 
 @dataclass(frozen=True)
@@ -95,14 +98,18 @@ def each(
     return Computed(keys, HighLevelGraph(layers, dependencies))
 
 
+def instance_bytes(sources: Sequence[Source]) -> int:
+    return sum(source.instance_bytes for source in sources)
+
+
 def tiles_of(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> Tiling:
     """As many of the variable's instances in a tile as are small together."""
-    count = np.prod([*sizes.values()], dtype=int)
-    return Tiling.of(sizes, TILE_BYTES * int(count) // max(1, variable.nbytes))
+    count = math.prod(sizes.values())
+    return Tiling.of(sizes, TILE_BYTES * count // max(1, variable.nbytes))
 
 
 def _steps(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> dict[Hashable, int]:
-    """No chunks are joined, so that a selection reads only those that hold its instances."""
+    """No larger than the variable's own chunks, so that a selection reads few of them."""
     steps = tiles_of(variable, sizes).steps
     own = {dim: max(chunks) for dim, chunks in variable.chunksizes.items()}
     if all(own.get(dim, np.inf) <= 2 * steps[dim] for dim in sizes):

@@ -12,7 +12,7 @@ import numpy as np
 
 from xrise.masking.design import product
 
-# Masks are made this many values at a time, so that they are used while still in the cache.
+# Factors are multiplied this many values at a time, so that they are used while still in the cache.
 _CACHED_VALUES = 2**20
 
 Box = tuple[slice, ...]

@@ -1,4 +1,4 @@
-"""Small sets of masks, made once in a process for all the instances that use them."""
+"""Small sets of masks, kept for all the instances of a result."""
 
 import math
 

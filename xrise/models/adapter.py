@@ -17,7 +17,7 @@ MIB = 2**20
 class Adapter:
     """One model of one framework. Making one is cheap and calls nothing."""
 
-    may_write_input = True
+    may_write_input = True  # so it is given copies
     takes_any_size = False  # without compiling again, so that batch sizes can be tried
 
     def __init__(self, model: Any) -> None:
@@ -32,6 +32,10 @@ class Adapter:
     def signature(self) -> Signature | None:
         """The inputs that the model declares, if it does."""
         return None
+
+    @property
+    def fixed_rows(self) -> int | None:
+        return self.signature.fixed_rows if self.signature else None
 
     @property
     def dtype(self) -> np.dtype | None:
@@ -51,7 +55,7 @@ class Adapter:
         """The model's own prediction, in inference mode."""
         raise NotImplementedError
 
-    def faster_forms(self, probe: Batch) -> list[Form]:
+    def faster_forms(self) -> list[Form]:
         """Forms that should equal `plain`, boldest first. Each is checked before it is used."""
         return []
 

@@ -5,10 +5,12 @@ array over 128 KiB. A network pays for that in each layer of each call.
 """
 
 import ctypes
-import os
 import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+
+import psutil
 
 from xrise.models.shared_setting import SharedSetting
 
@@ -22,15 +24,21 @@ _setting = SharedSetting()
 
 
 def reusing_memory() -> AbstractContextManager:
-    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_TRIM_THRESHOLD_" in _started_with():
         return _setting.held(_raised_thresholds())
     return nullcontext()
+
+
+@cache
+def _started_with() -> dict[str, str]:
+    """Not `os.environ`: a client has the variable too once it has started workers."""
+    return psutil.Process().environ()
 
 
 @contextmanager
 def _raised_thresholds() -> Iterator[None]:
     libc = ctypes.CDLL(None)
-    before = {n: int(os.environ.get(name) or low) for name, (n, low, _) in _THRESHOLDS.items()}
+    before = {n: int(_started_with().get(name) or low) for name, (n, low, _) in _THRESHOLDS.items()}
     for number, _, high in _THRESHOLDS.values():
         libc.mallopt(number, max(high, before[number]))
     try:

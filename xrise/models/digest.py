@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -14,11 +15,19 @@ _DEPTH = 6
 
 
 def digest(description: object, arrays: Iterable[np.ndarray] = ()) -> str:
-    hashed = hashlib.sha256(repr(description).encode())
-    for array in arrays:
+    return digest_of(chain([repr(description).encode()], arrays))
+
+
+def digest_of(parts: Iterable[Any]) -> str:
+    """Of the shapes, types and values of anything that NumPy reads as an array."""
+    hashed = hashlib.sha256()
+    for array in map(np.asarray, parts):
         hashed.update(repr((array.shape, array.dtype.str)).encode())
-        hashed.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-    return hashed.hexdigest()
+        if array.dtype.hasobject:
+            hashed.update(repr(array.tolist()).encode())
+        else:
+            hashed.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return hashed.hexdigest()[:32]
 
 
 def settings(layer: object, method: str, ignored: Collection[str]) -> tuple:

@@ -36,7 +36,7 @@ class Ensemble:
         return self._runners.get(share, lambda: Runner(self.members, self._expected[0], share))
 
     def _check_unchanged(self) -> None:
-        """Members share their weights with the user's models, which may have been trained since."""
+        """The user's models may have been trained since the result was built."""
         with self._checking:
             start = time.monotonic()
             if start < self._next_check:

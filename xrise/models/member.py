@@ -31,7 +31,7 @@ class Expected:
     shape: tuple[int, ...]
     names: tuple[str, ...] | None
     fingerprint: str
-    row_seconds: float  # at most, since larger batches share the cost of a call
+    row_seconds: float  # in a small batch, on all of this machine's threads
 
 
 class Member:
@@ -40,7 +40,7 @@ class Member:
     def __init__(self, adapter: Adapter, batch_size: int | None, fixed_batch: bool) -> None:
         self.adapter = adapter
         self.form: Form = adapter.plain
-        declared = adapter.signature.fixed_rows if adapter.signature else None
+        declared = adapter.fixed_rows
         if declared and batch_size not in (None, declared):
             raise ValueError(
                 f"The model takes batches of exactly {declared} rows, but batch_size is "
@@ -81,7 +81,7 @@ class Member:
         """Learn the output's shape and whether it is random, and choose the form."""
         probe, first = self._telling_probe(batch)
         reference = Reference.of(first.values)
-        forms = self._faster_forms(probe, reference)
+        forms = self._faster_forms(reference)
         self._choose(forms, probe, reference)
         # The chosen form answers the remaining questions, as a plain call can take a second.
         again = self._predictor(self.form, probe)
@@ -101,7 +101,7 @@ class Member:
         inconclusive = reference.random or not reference.informative
         if inconclusive and self.adapter.fingerprint() != expected.fingerprint:
             return False
-        self._choose(self._faster_forms(probe, reference), probe, reference)
+        self._choose(self._faster_forms(reference), probe, reference)
         return not self.is_plain or self.predicts(expected)
 
     def predicts(self, expected: Expected) -> bool:
@@ -153,8 +153,8 @@ class Member:
                 "one batch size, give Model(batch_size=..., fixed_batch=True)."
             ) from error
 
-    def _faster_forms(self, probe: Probe, reference: Reference) -> list[Form]:
-        forms = self.adapter.faster_forms(probe.batch())
+    def _faster_forms(self, reference: Reference) -> list[Form]:
+        forms = self.adapter.faster_forms()
         # Anything matches a constant, so that vouches for no form that rearranges the model.
         return forms if reference.informative else forms[-1:]
 

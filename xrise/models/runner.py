@@ -1,5 +1,6 @@
 """Call an ensemble on batches, within a share of the machine."""
 
+import itertools
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -17,19 +18,18 @@ MOST_ROWS = 4096
 
 
 class Runner:
-    """Predicts batches of the size that `pace` gives. Safe to call from many threads."""
+    """Predicts batches of up to `most_rows`. Safe to call from many threads."""
 
     def __init__(self, members: Sequence[Member], expected: Expected, share: Share) -> None:
         self._members = members
         self._forms = [each.adapter.on_threads(each.form, share.call_threads) for each in members]
         self._shape = expected.shape
         self._thread_limit = ThreadLimit(share.call_threads)
-        self.may_write_input = members[-1].adapter.may_write_input  # the others are given copies
         probe = expected.probe.batch()
         output_bytes = 8 * math.prod(self._shape) * len(members)
-        rows = min(_most_rows(each, probe, output_bytes, share) for each in members)
+        self.most_rows = min(_most_rows(each, probe, output_bytes, share) for each in members)
         adjustable = all(each.adapter.takes_any_size and not each.most_rows for each in members)
-        self.pace = Pace(rows, adjustable)
+        self._pace = Pace(self.most_rows, adjustable)
 
     @contextmanager
     def within_share(self) -> Iterator[None]:
@@ -38,19 +38,28 @@ class Runner:
             yield
 
     def __call__(self, batch: Batch) -> np.ndarray:
-        """Predictions over (row, member, *output)."""
-        outputs, start = [], time.perf_counter()
-        for member, form in zip(self._members, self._forms, strict=True):
-            protect = member.adapter.may_write_input and member is not self._members[-1]
-            values = member.predict(form, batch.map(np.copy) if protect else batch).values
+        """Predictions over (row, member, *output). The batch is left as it was."""
+        rows, size, start = batch.rows, self._pace.size(), time.perf_counter()
+        # A single row is not tried, as a model may squeeze its axis away.
+        calls = max(1, min(math.ceil(rows / size), rows // 2))
+        edges = itertools.pairwise(rows * i // calls for i in range(calls + 1))
+        parts = [batch.part(slice(*edge)) for edge in edges] if calls > 1 else [batch]
+        outputs = np.concatenate([self._predict(part) for part in parts])
+        self._pace.record(size, rows, time.perf_counter() - start)
+        return outputs
+
+    def _predict(self, batch: Batch) -> np.ndarray:
+        outputs = np.empty((batch.rows, len(self._members), *self._shape))
+        for number, (member, form) in enumerate(zip(self._members, self._forms, strict=True)):
+            given = batch.map(np.copy) if member.adapter.may_write_input else batch
+            values = member.predict(form, given).values
             if values.shape[1:] != self._shape:
                 raise ValueError(
-                    f"The model returned shape {values.shape} for {batch.rows} rows, but each "
+                    f"The model gave an output of shape {values.shape} for {batch.rows} rows. Each "
                     f"row had shape {self._shape} before. Its output must keep one shape."
                 )
-            outputs.append(values)
-        self.pace.record(batch.rows, time.perf_counter() - start)
-        return np.stack(outputs, axis=1) if len(outputs) > 1 else values[:, None].copy()
+            outputs[:, number] = values
+        return outputs
 
 
 def _most_rows(member: Member, probe: Batch, output_bytes: int, share: Share) -> int:

@@ -45,6 +45,11 @@ class Signature:
     def video_input(self, batch: Batch) -> Input:
         return self._unnamed(batch)[0]
 
+    def positional(self, batch: Batch) -> Batch:
+        """The arrays of `bind`, in the model's order."""
+        first, *rest = self.bind(batch).values()
+        return Batch(first, tuple(rest), {})
+
     def bind(self, batch: Batch) -> dict[str, np.ndarray]:
         """The array for each input, in the declared order and types."""
         names = [each.name for each in self._unnamed(batch)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,6 +92,9 @@ class Batch(NamedTuple):
     def fill(self, row: "Batch") -> None:
         for rows, values in zip(self.arrays, row.arrays, strict=True):
             rows[...] = values
+
+    def part(self, rows: slice) -> "Batch":
+        return self.map(itemgetter(rows))
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Batch":
         """A copy of the given rows."""

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from xrise import probe, settings
+from xrise.store import evidence
 
 Fingerprint = dict[str, Any]
 
@@ -25,8 +26,8 @@ def take(result: xr.Dataset, scheduler: Callable[..., Any]) -> Fingerprint:
     lazy = {name: _lazy_checksum(v.data) for name, v in known.items() if v.chunks is not None}
     checksums, data, spots = dask.compute(
         lazy,
-        [stage.checksums for stage in stages],
-        [stage.spot_check for stage in stages],
+        [evidence.checksums(stage) for stage in stages],
+        [evidence.spot_check(stage) for stage in stages],
         scheduler=scheduler,
     )
     checksums |= {name: _checksum(v.values) for name, v in known.items() if name not in lazy}

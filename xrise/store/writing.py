@@ -7,7 +7,7 @@ from typing import Any
 import dask
 import xarray as xr
 
-from xrise import probe, settings
+from xrise import settings
 from xrise.progress import scheduler, unfused
 from xrise.store import arrays, differences, fingerprint, layout, safety
 from xrise.store.fingerprint import Fingerprint
@@ -15,6 +15,7 @@ from xrise.store.folder import Folder, StorePath
 from xrise.store.journal import Journal, NotSavedError, Permit, Replay, new_permit
 from xrise.store.layout import Manifest
 from xrise.store.reading import check_whole, open_unchecked
+from xrise.store.resuming import journaled
 
 _MOST_DIFFERENCES = 4
 
@@ -81,7 +82,7 @@ def to_zarr(
         _begin(permit, stored, manifest)
         journal = Journal(permit, layout.journal_folder(manifest))
         running = scheduler("Computing", progress=progress)
-        arrays.write(probe.journaled(result, journal), permit, running)
+        arrays.write(journaled(result, journal), permit, running)
         check_whole(folder, manifest)
         _publish(permit)
     _clean_up(folder, manifest)
@@ -110,7 +111,7 @@ def _reopen(
         replay = Replay(Permit(folder, layout.MANIFEST), layout.journal_folder(stored))
         names = fingerprint.probed_names(result)
         try:
-            found = differences.in_values(opened, probe.journaled(result, replay), names, checking)
+            found = differences.in_values(opened, journaled(result, replay), names, checking)
         except NotSavedError:
             found = ["this result was selected or changed in another way than the stored one"]
         _refuse(folder, found)

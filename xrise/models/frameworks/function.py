@@ -1,6 +1,7 @@
 """Plain functions of a batch."""
 
 import math
+import sys
 import time
 from typing import Any
 
@@ -13,10 +14,14 @@ _SLOW_SECONDS = 0.02
 
 
 class Function(Adapter):
+    may_write_input = False  # see `_call`
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self._lists_rows: bool | None = None
         self._quickest = math.inf
+        self._needs_copies: bool | None = None
+        self._refusals: type[Exception] = Exception
 
     @property
     def description(self) -> str:
@@ -36,6 +41,23 @@ class Function(Adapter):
         return output
 
     def _call(self, batch: Batch) -> Any:
+        """A copy may cost more than the call, so rows are lent read-only until that is refused."""
+        if self._needs_copies is False and "torch" not in sys.modules:  # which ignores the flag
+            try:
+                output = self._on(batch.map(_read_only))
+            except self._refusals:
+                self._needs_copies = True
+            else:
+                self._refusals = ValueError  # from now on, only a write can be refused
+                return output
+        copy = batch.map(np.copy)
+        output = self._on(copy)
+        if self._needs_copies is None:  # compiled code may ignore the flag too
+            pairs = zip(copy.arrays, batch.arrays, strict=True)
+            self._needs_copies = any(one.tobytes() != other.tobytes() for one, other in pairs)
+        return output
+
+    def _on(self, batch: Batch) -> Any:
         return self.model(batch.video, *batch.args, **batch.kwargs)
 
     def _is_one_per_row(self, output: list | tuple, batch: Batch) -> bool:
@@ -47,3 +69,9 @@ class Function(Adapter):
         if self._lists_rows is None:
             self._lists_rows = len(self._call(batch.take([0]))) == 1
         return self._lists_rows
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view

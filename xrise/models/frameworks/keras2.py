@@ -89,4 +89,4 @@ class Keras2(KerasAdapter):
         return Twins(None, shortcuts)  # Keras 2 folds time into the batch by itself
 
     def compiled(self, call: Callable[[Batch], Any]) -> Form:
-        return traced(call, self.signature.fixed_rows if self.signature else None)
+        return traced(call, self.fixed_rows, self.model.weights)

@@ -100,7 +100,7 @@ class OnTensorFlow(Keras3):
     def compiled(self, call: Callable[[Batch], Any]) -> Form:
         from xrise.models.frameworks.traced import traced
 
-        return traced(call, self.signature.fixed_rows if self.signature else None)
+        return traced(call, self.fixed_rows, [weight.value for weight in self.model.weights])
 
 
 class OnJax(Keras3):

@@ -88,7 +88,7 @@ class Session(Adapter):
     def _single_threaded(self) -> Any:
         return _open(_content(self.model), self.model.get_providers(), _side_files(self.model))
 
-    def faster_forms(self, probe: Batch) -> list[Form]:
+    def faster_forms(self) -> list[Form]:
         """A session's own threads spin against those of the calls beside it, so use one of ours."""
         if isinstance(self.model, _OwnSession) or not self._on_cpu:
             return []

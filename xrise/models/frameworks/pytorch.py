@@ -50,6 +50,10 @@ class Module(Adapter):
         return f"PyTorch {type(self.model).__name__}"
 
     @property
+    def may_write_input(self) -> bool:  # type: ignore[override]
+        return self._placement[0].type == "cpu"
+
+    @property
     def dtype(self) -> np.dtype:
         return np.dtype(np.float64 if self._placement[1] == torch.float64 else np.float32)
 

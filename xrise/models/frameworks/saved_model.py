@@ -106,15 +106,11 @@ class SavedModel(Adapter):
         return Signature(inputs, ordered=not named)
 
     def plain(self, batch: Batch) -> Any:
-        return self._call(self._bound(batch).map(tf.convert_to_tensor))
+        return self._call(self.signature.positional(batch).map(tf.convert_to_tensor))
 
-    def faster_forms(self, probe: Batch) -> list[Form]:
-        run = traced(self._call, self.signature.fixed_rows)
-        return [lambda batch: run(self._bound(batch))]
-
-    def _bound(self, batch: Batch) -> Batch:
-        first, *rest = self.signature.bind(batch).values()
-        return Batch(first, tuple(rest), {})
+    def faster_forms(self) -> list[Form]:
+        run = traced(self._call, self.fixed_rows, self._function.variables)
+        return [lambda batch: run(self.signature.positional(batch))]
 
     def _call(self, bound: Batch) -> Any:
         tensors = bound.arrays

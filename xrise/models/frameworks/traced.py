@@ -1,7 +1,7 @@
 """Run a model as one TensorFlow graph."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -19,26 +19,31 @@ def on_gpu() -> bool:
     return bool(tf.config.list_logical_devices("GPU"))
 
 
-def traced(call: Callable[[Batch], Any], fixed_rows: int | None) -> Form:
+def traced(call: Callable[[Batch], Any], fixed_rows: int | None, weights: Sequence[Any]) -> Form:
     """`call`, traced once for any number of rows.
 
     The trace is made by the first call, which checks it before any other thread has it.
+    `weights` are the variables that the model's fingerprint covers.
     """
     form = None
 
     def run(batch: Batch) -> Any:
         nonlocal form
-        form = form or _trace(call, fixed_rows, batch)
+        form = form or _trace(call, fixed_rows, weights, batch)
         return form(batch)
 
     return run
 
 
-def _trace(call: Callable[[Batch], Any], fixed_rows: int | None, example: Batch) -> Form:
+def _trace(
+    call: Callable[[Batch], Any], fixed_rows: int | None, weights: Sequence[Any], example: Batch
+) -> Form:
     specs = example.map(lambda a: tf.TensorSpec((fixed_rows, *a.shape[1:]), a.dtype))
     function = tf.function(call).get_concrete_function(specs)
     n_weights = sum(variable.shape.num_elements() for variable in function.variables)
-    if not on_gpu() and n_weights <= _MOST_FROZEN_WEIGHTS:
+    # A frozen copy of any other variable could go stale unseen.
+    is_watched = set(map(id, function.variables)) <= set(map(id, weights))
+    if is_watched and not on_gpu() and n_weights <= _MOST_FROZEN_WEIGHTS:
         try:
             frozen = _frozen(function)
             frozen(example)

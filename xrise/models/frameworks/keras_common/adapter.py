@@ -81,7 +81,7 @@ class KerasAdapter(Adapter):
     def plain(self, batch: Batch) -> Any:
         return self._form(lambda bound: self._call(self.model, bound.map(self.to_tensor)))(batch)
 
-    def faster_forms(self, probe: Batch) -> list[Form]:
+    def faster_forms(self) -> list[Form]:
         models = [self.model]
         if has_time_distributed(self.model):
             models.insert(0, self.twins().of(self.model))
@@ -115,8 +115,7 @@ class KerasAdapter(Adapter):
             return batch.map(
                 lambda a: a.astype(self.dtype, copy=False) if a.dtype.kind == "f" else a
             )
-        first, *rest = self.signature.bind(batch).values()
-        return Batch(first, tuple(rest), {})
+        return self.signature.positional(batch)
 
     def _call(self, model: Any, bound: Batch) -> Any:
         tensors: list[Any] = [bound.video, *bound.args]

@@ -1,22 +1,16 @@
-"""How much of the machine a task may use, and how many tasks keep a scheduler busy."""
+"""How much work each task takes, so that tasks are few and yet keep a scheduler busy."""
 
 import math
-import multiprocessing
-import sys
-import threading
-from functools import cache
 from typing import NamedTuple
 
 import dask
-import psutil
 from dask.base import get_scheduler
 from dask.local import get_sync
 from dask.system import CPU_COUNT
 
 from xrise.graph.tiling import TILE_BYTES
-from xrise.models import Share
 
-_MOST_ROWS = 2048
+_BLOCK_ROWS = 2048  # rows that may share a task, however slow they are
 _TASK_SECONDS = 0.01  # what a task costs a cluster
 _BLOCK_SECONDS = 0.5  # work that may share a task, whatever its rows
 _CHUNK_SECONDS = 4.0  # work that may share a chunk of the result
@@ -26,45 +20,25 @@ _MOST_BYTES = 2**32  # of all a block's rows together, so that large instances a
 _UNSCALED_CLUSTER_THREADS = 64
 
 
-def share() -> Share:
-    """The calling task's part of this machine."""
-    if "distributed" in sys.modules:
-        try:
-            worker = sys.modules["distributed"].get_worker()
-        except ValueError:
-            pass
-        else:
-            threads = worker.state.nthreads
-            return Share(
-                threads, 1, int(worker.memory_manager.memory_limit or _memory()) // threads
-            )
-    if threading.current_thread() is not threading.main_thread():
-        threads = dask.config.get("num_workers", None) or CPU_COUNT
-        return Share(CPU_COUNT, max(1, CPU_COUNT // threads), _memory() // threads)
-    if multiprocessing.parent_process():
-        return Share(1, 1, _memory() // CPU_COUNT)
-    return Share(CPU_COUNT, CPU_COUNT, _memory())
-
-
 class Cost(NamedTuple):
     """Of one instance's table."""
 
     rows: int
     row_bytes: int
-    row_seconds: float  # at most
-    kept_bytes: int
+    row_seconds: float  # an estimate
+    held_bytes: int  # the larger of its inputs and its results
 
 
 def count_together(cost: Cost, instances: int, entries: int) -> int:
     """The instances in a chunk of the result: one, unless they are quick or very many."""
     quick = min(int(_CHUNK_SECONDS / cost.row_seconds) // cost.rows, instances // _FEWEST_CHUNKS)
     needed = math.ceil(instances * entries / _MOST_CHUNKS)
-    return max(1, min(max(quick, needed), TILE_BYTES // max(cost.row_bytes, cost.kept_bytes)))
+    return max(1, min(max(quick, needed), TILE_BYTES // cost.held_bytes))
 
 
 def count_blocks(cost: Cost, instances: int, tiles: int) -> int:
     """The fewest blocks for each of `tiles` tiles of `instances` that leave few threads idle."""
-    rows, longest = instances * cost.rows, max(_MOST_ROWS, int(_BLOCK_SECONDS / cost.row_seconds))
+    rows, longest = instances * cost.rows, max(_BLOCK_ROWS, int(_BLOCK_SECONDS / cost.row_seconds))
     fewest = math.ceil(rows / max(_FEWEST_ROWS, min(longest, _MOST_BYTES // cost.row_bytes)))
     threads, most_rounds = _scheduler_threads()
     seconds = tiles * rows * cost.row_seconds / threads
@@ -86,8 +60,3 @@ def _scheduler_threads() -> tuple[int, int]:
     if (client := getattr(get, "__self__", None)) and not client.asynchronous:
         return sum(client.nthreads().values()) or _UNSCALED_CLUSTER_THREADS, 20
     return 1 if get is get_sync else dask.config.get("num_workers", None) or CPU_COUNT, 1
-
-
-@cache
-def _memory() -> int:
-    return psutil.virtual_memory().available
