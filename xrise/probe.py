@@ -93,7 +93,8 @@ class Probe:
         rows = stage.caller.n_unchanged + self.n_edits
         read = instance_bytes([*stage.inputs, *self.operands])
         held = max(read, self.summary_bytes, 8 * rows * stage.n_values)
-        return Cost(rows, stage.row_bytes, stage.caller.model.row_seconds, held)
+        model = stage.caller.model
+        return Cost(rows, stage.row_bytes, model.row_seconds, model.batch_bytes, held)
 
     @cached_property
     def _job(self) -> Source:

@@ -11,11 +11,12 @@ from dask.system import CPU_COUNT
 from xrise.graph.tiling import TILE_BYTES
 
 _BLOCK_ROWS = 2048  # rows that may share a task, however slow they are
-_TASK_SECONDS = 0.01  # what a task costs a cluster
+_TASK_SECONDS = 0.01  # about what a task costs
 _BLOCK_SECONDS = 0.5  # work that may share a task, whatever its rows
 _CHUNK_SECONDS = 4.0  # work that may share a chunk of the result
 _FEWEST_CHUNKS, _MOST_CHUNKS = 4, 2000
 _FEWEST_ROWS = 4
+_MOST_ROUNDS = 20  # blocks for each thread, unless they would be too long
 _MOST_BYTES = 2**32  # of all a block's rows together, so that large instances also show progress
 _UNSCALED_CLUSTER_THREADS = 64
 
@@ -26,6 +27,7 @@ class Cost(NamedTuple):
     rows: int
     row_bytes: int
     row_seconds: float  # an estimate
+    batch_bytes: int
     held_bytes: int  # the larger of its inputs and its results
 
 
@@ -40,10 +42,13 @@ def count_blocks(cost: Cost, instances: int, tiles: int) -> int:
     """The fewest blocks for each of `tiles` tiles of `instances` that leave few threads idle."""
     rows, longest = instances * cost.rows, max(_BLOCK_ROWS, int(_BLOCK_SECONDS / cost.row_seconds))
     fewest = math.ceil(rows / max(_FEWEST_ROWS, min(longest, _MOST_BYTES // cost.row_bytes)))
-    threads, most_rounds = _scheduler_threads()
-    seconds = tiles * rows * cost.row_seconds / threads
+    threads, is_cluster = _scheduler_threads()
+    each_thread = tiles * rows / threads
     # Each block has a cost, and a thread may end a whole block after the rest. This evens the two.
-    rounds_wanted = min(most_rounds, math.ceil(math.sqrt(seconds / _TASK_SECONDS)))
+    balanced = math.ceil(math.sqrt(each_thread * cost.row_seconds / _TASK_SECONDS))
+    # Threads of one machine drift apart too little to be worth smaller batches.
+    most_rounds = _MOST_ROUNDS if is_cluster else each_thread * cost.row_bytes // cost.batch_bytes
+    rounds_wanted = max(1, min(balanced, int(most_rounds), _MOST_ROUNDS))
     most = max(fewest, rows // _FEWEST_ROWS)
     fewest = min(most, max(fewest, rounds_wanted * threads // tiles))
 
@@ -54,9 +59,9 @@ def count_blocks(cost: Cost, instances: int, tiles: int) -> int:
     return max(range(fewest, min(most, fewest + threads) + 1), key=busy)
 
 
-def _scheduler_threads() -> tuple[int, int]:
-    """The active scheduler's threads, and the blocks that each should get of a long job."""
+def _scheduler_threads() -> tuple[int, bool]:
+    """The active scheduler's threads, and whether it is a cluster."""
     get = get_scheduler()
     if (client := getattr(get, "__self__", None)) and not client.asynchronous:
-        return sum(client.nthreads().values()) or _UNSCALED_CLUSTER_THREADS, 20
-    return 1 if get is get_sync else dask.config.get("num_workers", None) or CPU_COUNT, 1
+        return sum(client.nthreads().values()) or _UNSCALED_CLUSTER_THREADS, True
+    return 1 if get is get_sync else dask.config.get("num_workers", None) or CPU_COUNT, False

@@ -18,7 +18,7 @@ class Adapter:
     """One model of one framework. Making one is cheap and calls nothing."""
 
     may_write_input = True  # so it is given copies
-    takes_any_size = False  # without compiling again, so that batch sizes can be tried
+    tries_sizes = False  # whether smaller calls may be quicker, and cost no compiling
 
     def __init__(self, model: Any) -> None:
         self.model = model

@@ -2,53 +2,55 @@
 
 import math
 import threading
+from collections import defaultdict
 from statistics import median
 
-_STEP = 3
-_FEWEST_ROWS = 2
-_ROUNDS = 3
+FEWEST_ROWS = 2  # a model may squeeze the axis of a single row away
+
 _TURN_BATCHES, _TURN_SECONDS = 3, 0.04  # at least
-_TOO_SLOW = 1.2
+_TOO_SLOW = 1.3
 
 
 class Pace:
-    """Tries ever smaller sizes until one is clearly slower, and keeps the quickest.
+    """Halves the size until it is clearly too small, and then keeps to the quickest.
 
-    Small calls stay in the cache and large ones share a fixed cost. Which counts for more
-    depends on the model. Sizes take turns, so that other work on the machine slows all alike, and
-    all threads take each turn together, since they share the cache.
+    Small calls stay in the cache and large ones share a fixed cost. Which counts for more depends
+    on the model. All threads take each size's turn together, since they share the cache. Other work
+    on the machine can spoil a sweep, so it is repeated, ever more rarely.
     """
 
     def __init__(self, most_rows: int, adjustable: bool) -> None:
-        self._best = most_rows
-        self._waiting = [most_rows] if adjustable and most_rows > _FEWEST_ROWS else []
+        self.size = self._most_rows = most_rows
+        self._spent = 0.0
+        self._next_sweep = 0.0 if adjustable and most_rows > FEWEST_ROWS else math.inf
         self._turn: list[tuple[float, int]] = []
-        self._row_seconds: dict[int, list[float]] = {}
+        self._sweep: dict[int, float] = {}
+        self._sweep_start: float | None = None
+        self._slowness: dict[int, list[float]] = defaultdict(list)
         self._lock = threading.Lock()
-
-    def size(self) -> int:
-        """The most rows for each call on the next batch."""
-        with self._lock:
-            return self._waiting[0] if self._waiting else self._best
 
     def record(self, size: int, rows: int, seconds: float) -> None:
         """The time of a batch of `rows`, in calls of at most `size`."""
         with self._lock:
-            if self._waiting[:1] != [size] or rows <= size / _STEP:
-                return
-            self._turn.append((seconds, rows))
+            self._spent += seconds
+            if self._sweep_start is None:
+                if self._spent < self._next_sweep:
+                    return
+                self.size, self._sweep_start = self._most_rows, self._spent
+            if size == self.size:
+                self._turn.append((seconds, rows))
             if len(self._turn) >= _TURN_BATCHES and sum(s for s, _ in self._turn) >= _TURN_SECONDS:
-                speed = median(seconds / rows for seconds, rows in self._turn)
-                self._row_seconds.setdefault(self._waiting.pop(0), []).append(speed)
-                self._turn = []
-                self._waiting = self._waiting or self._next_turns(size)
+                self._end_turn(self._sweep_start)
 
-    def _next_turns(self, last: int) -> list[int]:
-        speeds = {rows: median(turns) for rows, turns in self._row_seconds.items()}
-        best = min(speeds, key=speeds.__getitem__)
-        if len(self._row_seconds[last]) > 1:
-            self._best = best
-            return []
-        if last > _FEWEST_ROWS and speeds[last] < _TOO_SLOW * speeds[best]:
-            return [max(_FEWEST_ROWS, math.ceil(last / _STEP))]
-        return [*speeds] * (_ROUNDS - 1)
+    def _end_turn(self, sweep_start: float) -> None:
+        self._sweep[self.size] = median(seconds / rows for seconds, rows in self._turn)
+        self._turn = []
+        least = min(self._sweep.values())
+        if self.size > FEWEST_ROWS and self._sweep[self.size] < _TOO_SLOW * least:
+            self.size = math.ceil(self.size / 2)
+            return
+        for size, row_seconds in self._sweep.items():
+            self._slowness[size].append(row_seconds / least)
+        self.size = min(self._slowness, key=lambda size: median(self._slowness[size]))
+        self._sweep, self._sweep_start = {}, None
+        self._next_sweep = self._spent + 3 * sweep_start  # the first two follow at once

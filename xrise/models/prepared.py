@@ -30,6 +30,7 @@ class Prepared:
     description: str
     fingerprint: str
     row_seconds: float
+    batch_bytes: int
     _source: Ensemble | Packed = field(repr=False)
     _token: str = field(repr=False, default_factory=lambda: uuid.uuid4().hex)
 
@@ -95,6 +96,7 @@ def _examine(model: Model, adapters: Sequence[Adapter], probe: Batch) -> Prepare
         description=kinds if len(members) == 1 else f"ensemble of {len(members)}: {kinds}",
         fingerprint=digest(fingerprints) if any(fingerprints) else "",
         row_seconds=sum(each.row_seconds for each in expected),
+        batch_bytes=min(adapter.batch_bytes for adapter in adapters),
         _source=Ensemble(model, members, expected),
     )
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from xrise.models.allocator import reusing_memory
 from xrise.models.member import Expected, Member
-from xrise.models.pace import Pace
+from xrise.models.pace import FEWEST_ROWS, Pace
 from xrise.models.spec import Batch, Share
 from xrise.models.threads import ThreadLimit
 
 MOST_ROWS = 4096
+_CHEAP_BYTES = 2**23
 
 
 class Runner:
@@ -28,8 +29,14 @@ class Runner:
         probe = expected.probe.batch()
         output_bytes = 8 * math.prod(self._shape) * len(members)
         self.most_rows = min(_most_rows(each, probe, output_bytes, share) for each in members)
-        adjustable = all(each.adapter.takes_any_size and not each.most_rows for each in members)
+        self._cheap_rows = _CHEAP_BYTES // probe.row_bytes
+        adjustable = all(each.adapter.tries_sizes and not each.most_rows for each in members)
         self._pace = Pace(self.most_rows, adjustable)
+
+    @property
+    def batch_rows(self) -> int:
+        """Small calls share a batch, as making one has a cost of its own."""
+        return min(self.most_rows, max(self._pace.size, self._cheap_rows))
 
     @contextmanager
     def within_share(self) -> Iterator[None]:
@@ -39,9 +46,8 @@ class Runner:
 
     def __call__(self, batch: Batch) -> np.ndarray:
         """Predictions over (row, member, *output). The batch is left as it was."""
-        rows, size, start = batch.rows, self._pace.size(), time.perf_counter()
-        # A single row is not tried, as a model may squeeze its axis away.
-        calls = max(1, min(math.ceil(rows / size), rows // 2))
+        rows, size, start = batch.rows, self._pace.size, time.perf_counter()
+        calls = max(1, min(math.ceil(rows / size), rows // FEWEST_ROWS))
         edges = itertools.pairwise(rows * i // calls for i in range(calls + 1))
         parts = [batch.part(slice(*edge)) for edge in edges] if calls > 1 else [batch]
         outputs = np.concatenate([self._predict(part) for part in parts])

@@ -2,21 +2,18 @@
 
 import threading
 import weakref
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
-from xrise.models.adapter import MIB, Form
 from xrise.models.frameworks.keras_common import pickling
 from xrise.models.frameworks.keras_common.adapter import KerasAdapter
 from xrise.models.frameworks.keras_common.frames_last import shortcuts
 from xrise.models.frameworks.keras_common.graph import steps
+from xrise.models.frameworks.keras_common.on_tensorflow import TracedKeras
 from xrise.models.frameworks.keras_common.twin import Twins
-from xrise.models.frameworks.traced import traced
-from xrise.models.spec import Batch
 
 # Locks, caches and records that do not pickle. Those that Keras reads are made again.
 _PROCESS_STATE = {
@@ -67,17 +64,10 @@ def _restore(layer: Any, state: dict[str, Any]) -> None:
         layer._compute_tensor_usage_count()
 
 
-class Keras2(KerasAdapter):
-    may_write_input = False
-    takes_any_size = True
-
+class Keras2(TracedKeras):
     @property
     def description(self) -> str:
         return f"Keras 2 {type(self.model).__name__}"
-
-    @property
-    def batch_bytes(self) -> int:
-        return 32 * MIB
 
     def input_structure(self) -> Any:
         return self.model._nested_inputs if steps(self.model) else None
@@ -87,6 +77,3 @@ class Keras2(KerasAdapter):
 
     def twins(self) -> Twins:
         return Twins(None, shortcuts)  # Keras 2 folds time into the batch by itself
-
-    def compiled(self, call: Callable[[Batch], Any]) -> Form:
-        return traced(call, self.fixed_rows, self.model.weights)

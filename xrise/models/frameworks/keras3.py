@@ -10,6 +10,7 @@ import numpy as np
 from xrise.models.adapter import MIB, Form
 from xrise.models.frameworks.keras_common import pickling
 from xrise.models.frameworks.keras_common.adapter import KerasAdapter
+from xrise.models.frameworks.keras_common.on_tensorflow import TracedKeras
 from xrise.models.frameworks.keras_common.twin import Twins
 from xrise.models.spec import Batch
 
@@ -80,27 +81,14 @@ class Keras3(KerasAdapter):
         return lambda batch: call(batch.map(self.to_tensor))
 
 
-class OnTensorFlow(Keras3):
-    may_write_input = False
-    takes_any_size = True
-
-    @property
-    def batch_bytes(self) -> int:
-        from xrise.models.frameworks.traced import on_gpu
-
-        # A loop over time needs many rows to pay for each step. Without one, the cache counts more.
-        recurrent = any(isinstance(layer, keras.layers.RNN) for layer in self._layers)
-        return 32 * MIB if recurrent or on_gpu() else 8 * MIB
-
+class OnTensorFlow(TracedKeras, Keras3):
     def twins(self) -> Twins:
         from xrise.models.frameworks.keras_common.frames_last import shortcuts
 
         return Twins(_fold, shortcuts)
 
-    def compiled(self, call: Callable[[Batch], Any]) -> Form:
-        from xrise.models.frameworks.traced import traced
-
-        return traced(call, self.fixed_rows, [weight.value for weight in self.model.weights])
+    def tf_variables(self) -> list[Any]:
+        return [weight.value for weight in self.model.weights]
 
 
 class OnJax(Keras3):
@@ -132,7 +120,7 @@ class OnJax(Keras3):
 
 
 class OnTorch(Keras3):
-    takes_any_size = True
+    tries_sizes = True
 
     def to_tensor(self, array: np.ndarray) -> Any:
         return super().to_tensor(np.require(array, requirements=["C", "W"]))

@@ -66,7 +66,7 @@ def _side_files(session: Any) -> dict[str, bytes]:
 
 class Session(Adapter):
     may_write_input = False
-    takes_any_size = True
+    tries_sizes = True
 
     @property
     def description(self) -> str:

@@ -43,7 +43,7 @@ def _load_exported(content: bytes) -> Any:
 
 
 class Module(Adapter):
-    takes_any_size = True
+    tries_sizes = True
 
     @property
     def description(self) -> str:

@@ -74,7 +74,7 @@ def _retrace(function: Any, signature: Any, jit_compile: bool | None) -> Any:
 
 class SavedModel(Adapter):
     may_write_input = False
-    takes_any_size = True
+    tries_sizes = True
 
     @property
     def description(self) -> str:
