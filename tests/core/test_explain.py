@@ -2,6 +2,7 @@ import doctest
 import itertools
 import subprocess
 import sys
+from ctypes import POINTER, c_double
 
 import numpy as np
 import pytest
@@ -193,6 +194,40 @@ def test_a_model_that_writes_into_its_batch_gets_the_right_answer():
     found = da.rise.explain(xrise.Model(in_place, batch_size=7))
     assert_close(found.saliency, da.rise.explain(lambda x: model(x - 2)).saliency, rtol=1e-6)
     xr.testing.assert_identical(da, before)
+
+
+def melt(batch):
+    batch[..., 0][batch[..., 1] > 0.9] = 0
+
+
+def melt_by_tensor(batch):
+    melt(pytest.importorskip("torch").from_numpy(batch))
+
+
+def double_by_pointer(batch):
+    np.ctypeslib.as_array(batch.ctypes.data_as(POINTER(c_double)), batch.shape)[...] *= 2
+
+
+@pytest.mark.parametrize("write", [melt, melt_by_tensor, double_by_pointer])
+def test_writes_to_some_rows_or_by_other_means_do_not_reach_later_batches(monkeypatch, write):
+    if write is melt_by_tensor:
+        pytest.importorskip("torch")
+    else:
+        monkeypatch.delitem(sys.modules, "torch", raising=False)
+    da = weather()
+    da[..., 1] = 0
+    flow = network(da.shape)
+
+    def in_place(batch):
+        # The made-up rows are all above 0.5, and must not give a conditional write away.
+        if write is double_by_pointer or batch.min() < 0:
+            write(batch)
+        return flow(batch)
+
+    options = {"variables": "heat", "method": Gaussian(sigma=1, amplitude=1)}
+    found = da.rise.explain(xrise.Model(in_place, batch_size=4), "time", **options)
+    saliency, _ = exact_rise(da, lambda batch: in_place(batch.copy()), {"time": 1}, ["heat"])
+    assert_close(found.saliency, saliency, rtol=1e-5)
 
 
 @pytest.mark.parametrize("dtype", ["int16", "int64", "bool", "float16", "float32"])

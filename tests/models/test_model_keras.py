@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -194,3 +196,38 @@ def test_a_file_with_a_lambda_is_not_run(keras, tmp_path):
     model.save(tmp_path / "model.keras")
     with pytest.raises(ValueError, match="load it yourself"):
         prepared(tmp_path / "model.keras", ROWS)
+
+
+def test_a_graph_is_frozen_unless_it_reads_a_variable_outside_the_model(keras, need, monkeypatch):
+    from xrise.models.frameworks import traced
+
+    frozen, freeze = [], traced._frozen
+    monkeypatch.setattr(traced, "_frozen", lambda f: frozen.append(freeze(f)) or frozen[-1])
+    model = convolutional(keras)
+    np.testing.assert_allclose(run(model, ROWS), model(ROWS.video), atol=1e-5)
+    assert len(frozen) == 1
+
+    gain = need("tensorflow").Variable(1.0, trainable=False)
+
+    class Scaled(keras.layers.Layer):
+        def call(self, inputs):
+            return gain * inputs
+
+    model, rows = keras.Sequential([keras.Input((3,)), Scaled()]), batch(4, (3,))
+    for value in (1.0, 2.0):
+        gain.assign(value)
+        np.testing.assert_allclose(run(model, rows), value * rows.video)
+
+
+@pytest.mark.slow
+def test_a_script_with_a_frozen_graph_ends_without_a_traceback(need):
+    need("tensorflow")
+    script = """
+import keras, numpy, sys, xarray, xrise
+model = keras.Sequential([keras.Input((9,)), keras.layers.Dense(1)])
+sys.held_to_the_end = xarray.DataArray(numpy.arange(9.0)).rise.explain(model)
+sys.held_to_the_end.compute()
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ended.returncode == 0
+    assert "Traceback" not in ended.stderr

@@ -1,6 +1,7 @@
 """Run a model as one TensorFlow graph."""
 
 import logging
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -70,5 +71,6 @@ def _frozen(function: Any) -> Form:
     inputs, outputs = ([each.name for each in side] for side in (frozen.inputs, frozen.outputs))
     # `session.run` would check its arguments anew for each call, at 0.1 ms.
     run = session._make_callable_from_options(CallableOptions(feed=inputs, fetch=outputs))
+    weakref.finalize(run, session.close)  # one left open at exit prints a traceback
     structure = function.structured_outputs
     return lambda batch: tf.nest.pack_sequence_as(structure, run(*tf.nest.flatten(batch)))
