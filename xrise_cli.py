@@ -215,8 +215,15 @@ def _running(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("where to run (default: on this process's threads)")
     add = group.add_mutually_exclusive_group().add_argument
     add("--workers", type=_count, metavar="N", help="on a local Dask cluster of N processes")
-    add("--scheduler", metavar="ADDRESS", help="on a running Dask cluster")
+    add("--scheduler", type=_address, metavar="ADDRESS", help="on a running Dask cluster")
     group.add_argument("--batch-size", type=_count, metavar="N", help="most rows in one model call")
+
+
+def _address(text: str) -> str:
+    host, _, port = text.split("://")[-1].rpartition(":")
+    if not (host and port.isdigit()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an address such as tcp://host:8786")
+    return text
 
 
 def _count(text: str) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from xrise import settings
+from xrise import labels, settings
 from xrise.arguments.designs import recorded_plan
 from xrise.masking.design import Design, ratio
 
@@ -29,6 +29,7 @@ def convergence(result: xr.Dataset) -> xr.Dataset:
     recorded = settings.read(result)
     if recorded["kind"] != "explain":
         raise ValueError("convergence() needs a result of explain(), not the curves of evaluate().")
+    labels.check_not_empty(result)
     design, dims = recorded_plan(result, recorded).design, recorded["dims"]
     halvings = np.arange(_DOUBLINGS * _COUNTS_IN_A_DOUBLING + 1) / _COUNTS_IN_A_DOUBLING
     counts = np.unique(np.ceil(design.count / 2**halvings).astype(int).clip(min(2, design.count)))

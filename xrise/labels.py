@@ -33,6 +33,11 @@ def with_plain_coords(da: xr.DataArray) -> xr.DataArray:
     return xr.DataArray(da.variable, coords, name=da.name)
 
 
+def check_not_empty(result: xr.Dataset) -> None:
+    if empty := [dim for dim, size in result.sizes.items() if not size]:
+        raise ValueError(f"The result is empty along {empty}. Check the selection that made it.")
+
+
 def plain(variable: xr.Variable) -> xr.Variable:
     if isinstance(variable.dtype, pd.DatetimeTZDtype):
         values = pd.DatetimeIndex(variable.to_index()).tz_convert(None).values

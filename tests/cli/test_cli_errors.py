@@ -29,6 +29,8 @@ def test_help_imports_nothing_heavy(command):
         ("", "COMMAND"),
         ("explain weather.nc", "MODEL"),
         (f"{RAIN} --workers 0", "at least 1"),
+        (f"{RAIN} --scheduler=", "not an address"),
+        (f"{RAIN} --scheduler tcp://127.0.0.1:abc", "not an address"),
         (f"{RAIN} --channels prec --array prec", "not allowed with"),
     ],
 )

@@ -210,6 +210,8 @@ def double_by_pointer(batch):
 
 @pytest.mark.parametrize("write", [melt, melt_by_tensor, double_by_pointer])
 def test_writes_to_some_rows_or_by_other_means_do_not_reach_later_batches(monkeypatch, write):
+    # Every function now counts as too quick to be worth a copy.
+    monkeypatch.setattr("xrise.models.frameworks.function._COPIED_BYTES_A_SECOND", 1e-9)
     if write is melt_by_tensor:
         pytest.importorskip("torch")
     else:
@@ -228,6 +230,23 @@ def test_writes_to_some_rows_or_by_other_means_do_not_reach_later_batches(monkey
     found = da.rise.explain(xrise.Model(in_place, batch_size=4), "time", **options)
     saliency, _ = exact_rise(da, lambda batch: in_place(batch.copy()), {"time": 1}, ["heat"])
     assert_close(found.saliency, saliency, rtol=1e-5)
+
+
+def test_a_model_that_catches_its_own_errors_may_write_too(monkeypatch):
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    da = weather(samples=9)
+    da[7, 1, 0, 0, 0] = -999
+
+    def flow(row):
+        try:
+            if row.min() < -900:
+                row[row < -900] = 0
+            return row.sum()
+        except ValueError:
+            return 0
+
+    result = da.rise.explain(lambda batch: [flow(row) for row in batch], "time")
+    assert_close(result.prediction, da.where(da > -900).sum(da.dims[1:]))
 
 
 @pytest.mark.parametrize("dtype", ["int16", "int64", "bool", "float16", "float32"])

@@ -93,13 +93,14 @@ def peak_bytes(result):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize(("method", "few"), [(xrise.Gaussian(), 200), (xrise.Bernoulli(), 600)])
+@pytest.mark.parametrize(("method", "few"), [(xrise.Gaussian(), 254), (xrise.Bernoulli(), 638)])
 def test_memory_does_not_follow_the_number_of_masks(method, few):
+    # With the two unchanged rows, `few` fills whole batches, as the long run does.
     da, model = weather(104, 5, 8), xrise.Model(reads(0, 0, 0, 0), batch_size=64)
     options = {"variables": "rain", "method": method, "sampling": "random"}
     with dask.config.set(scheduler="synchronous"):
         peaks = [peak_bytes(da.rise.explain(model, n_masks=n, **options)) for n in (few, 20_000)]
-    assert peaks[1] < 1.3 * peaks[0]
+    assert peaks[1] < 1.15 * peaks[0]
 
 
 @pytest.mark.parametrize("chunks", [(5, -1, -1), (-1, 100, 100)], ids=["by time", "by space"])

@@ -89,6 +89,7 @@ def job():
         (lambda r: r.isel(sample=slice(None, None, -4), time=[3, 1]), 3),
         (lambda r: r.isel(sample=slice(1, None)).isel(time=2).isel(sample=[0, 9]), 2),
         (lambda r: r.isel(sample=r.sample > 90), 3),
+        (lambda r: r.drop_sel(sample=50), 11),
         (lambda r: r.assign_attrs(by="me").copy(deep=True).saliency[4], 1),
         (lambda r: r.groupby(r.sample // 40)[1], 4),
     ],
@@ -97,6 +98,13 @@ def test_a_few_samples_of_a_shared_chunk_run_alone(job, select, instances):
     result, whole, model = job
     xr.testing.assert_allclose(select(result).compute(), select(whole))
     assert model.rows == instances * ROWS
+
+
+def test_scoring_one_sample_makes_only_its_map(job):
+    result, _, model = job
+    one = weather(5, 2, 2, samples=12).isel(sample=[3])
+    one.rise.evaluate(model.model, result).compute()
+    assert model.rows == ROWS
 
 
 def assigned(saliency):

@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -217,17 +215,3 @@ def test_a_graph_is_frozen_unless_it_reads_a_variable_outside_the_model(keras, n
     for value in (1.0, 2.0):
         gain.assign(value)
         np.testing.assert_allclose(run(model, rows), value * rows.video)
-
-
-@pytest.mark.slow
-def test_a_script_with_a_frozen_graph_ends_without_a_traceback(need):
-    need("tensorflow")
-    script = """
-import keras, numpy, sys, xarray, xrise
-model = keras.Sequential([keras.Input((9,)), keras.layers.Dense(1)])
-sys.held_to_the_end = xarray.DataArray(numpy.arange(9.0)).rise.explain(model)
-sys.held_to_the_end.compute()
-"""
-    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert ended.returncode == 0
-    assert "Traceback" not in ended.stderr

@@ -67,3 +67,11 @@ def test_two_unlabelled_selections_are_not_taken_for_each_other(tmp_path):
 def test_a_sample_dimension_may_have_any_name(tmp_path):
     result = explain(data=video().rename(sample="row"), dims="time", sample_dims="row")
     assert_same(store(result, tmp_path / "a.zarr"), result)
+
+
+def test_an_empty_selection_is_refused(tmp_path):
+    empty = explain(dims="time").isel(sample=[])
+    for action in (lambda: store(empty, tmp_path / "a.zarr"), empty.rise.convergence):
+        with pytest.raises(ValueError, match=r"empty along.*sample"):
+            action()
+    assert not any(tmp_path.iterdir())

@@ -53,9 +53,8 @@ class Ranking(NamedTuple):
         _check_selections(scores, video, roles, outputs)
         # A sample that was selected from both must be the same one.
         sampled = {"sample", *recorded.get("sample_dims", ())} - {*video.dims, *scores.dims}
-        scores = scores.expand_dims(
-            [d for d in sampled if d in scores.coords and d in video.coords]
-        )
+        if both := [d for d in sampled if d in scores.coords and d in video.coords]:
+            scores = scores.expand_dims(both)
         selected = [name for name, coord in video.coords.variables.items() if not coord.dims]
         along = [*roles.sample, *roles.explained, *(n for n in selected if n != roles.variable)]
         scores = matched(scores, video, along, "The map").transpose(..., *roles.explained)

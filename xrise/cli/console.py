@@ -1,5 +1,6 @@
 """What the user sees on standard error: progress, and one line for each warning or error."""
 
+import logging
 import os
 import sys
 import warnings
@@ -50,6 +51,8 @@ def without_noise() -> Iterator[None]:
         redirect_stderr(terminal),
         warnings.catch_warnings(),
     ):
+        # Tasks that Ctrl-C cancels on a cluster are logged one by one, until the process ends.
+        logging.getLogger("asyncio").setLevel(logging.CRITICAL)
         warnings.showwarning = _show_warning
         os.dup2(nowhere.fileno(), _STDERR)
         try:

@@ -66,8 +66,11 @@ class Variable(xr.Variable):
         if not (self._is_as_made(self) and is_outer and selected.size) or is_lazy:
             return selected
         origin = self._origin.isel(indexers)
-        # Large selections overlap, as in a difference of neighbours, and should share their tasks.
-        if origin.size <= self._origin.size / 2:
+        # Long slices overlap, as in a difference of neighbours, and should share their tasks.
+        is_listed = any(
+            np.ndim(at) for dim, at in indexers.items() if dim in self._origin.positions
+        )
+        if origin.size <= (self._origin.size - 1 if is_listed else self._origin.size / 2):
             selected = selected.copy(data=origin.make(origin.positions).data)
         return _knowing(origin, selected)
 

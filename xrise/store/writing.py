@@ -7,7 +7,7 @@ from typing import Any
 import dask
 import xarray as xr
 
-from xrise import settings
+from xrise import labels, settings
 from xrise.progress import scheduler, unfused
 from xrise.store import arrays, differences, fingerprint, layout, safety
 from xrise.store.fingerprint import Fingerprint
@@ -58,6 +58,7 @@ def to_zarr(
             "variable, pass result[['saliency']]."
         )
     settings.read(result)
+    labels.check_not_empty(result)
     folder = Folder(store, storage_options)
     safety.inspect(folder, result, overwrite)
 

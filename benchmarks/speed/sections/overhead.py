@@ -12,7 +12,7 @@ from benchmarks.speed.workloads import GRIDS
 # The batch sizes for NumPy to try, then each case's instances and budget of masks.
 CASES = {
     "paper": ([8, 32, 128, 1024], [(1, None), (100, None), (1000, None)]),
-    "regional": ([1, 4, 16, 64], [(1, None), (100, 27)]),
+    "regional": ([1, 4, 16, 64], [(1, None), (10, None), (100, 27)]),
     "global": ([1, 4, 16], [(1, None)]),
 }
 

@@ -11,6 +11,7 @@ from xrise.models.adapter import MIB, Adapter
 from xrise.models.spec import Batch
 
 _SLOW_SECONDS = 0.02
+_COPIED_BYTES_A_SECOND = 2e10
 
 
 class Function(Adapter):
@@ -20,8 +21,8 @@ class Function(Adapter):
         super().__init__(model)
         self._lists_rows: bool | None = None
         self._quickest = math.inf
-        self._needs_copies: bool | None = None
-        self._refusals: type[Exception] = Exception
+        self._is_quick = False
+        self._only_reads: bool | None = None
 
     @property
     def description(self) -> str:
@@ -33,32 +34,34 @@ class Function(Adapter):
         return 32 * MIB if self._quickest > _SLOW_SECONDS else 8 * MIB
 
     def plain(self, batch: Batch) -> Any:
-        start = time.perf_counter()
         output = self._call(batch)
-        self._quickest = min(self._quickest, time.perf_counter() - start)
         if isinstance(output, list | tuple) and self._is_one_per_row(output, batch):
             return np.asarray(output)
         return output
 
     def _call(self, batch: Batch) -> Any:
-        """A copy may cost more than the call, so rows are lent read-only until that is refused."""
-        if self._needs_copies is False and "torch" not in sys.modules:  # which ignores the flag
+        """On a copy, unless the function takes less time than copying and never writes."""
+        if self._is_quick and self._only_reads and "torch" not in sys.modules:  # it ignores flags
             try:
-                output = self._on(batch.map(_read_only))
-            except self._refusals:
-                self._needs_copies = True
+                output, is_quick = self._timed(batch.map(_read_only))
+            except Exception:
+                self._only_reads = False
             else:
-                self._refusals = ValueError  # from now on, only a write can be refused
-                return output
+                if is_quick:  # a longer call may have caught the refusal of a write
+                    return output
         copy = batch.map(np.copy)
-        output = self._on(copy)
-        if self._needs_copies is None:  # compiled code may ignore the flag too
+        output, self._is_quick = self._timed(copy)
+        if self._only_reads is None:  # compiled code may ignore the flag too
             pairs = zip(copy.arrays, batch.arrays, strict=True)
-            self._needs_copies = any(one.tobytes() != other.tobytes() for one, other in pairs)
+            self._only_reads = all(one.tobytes() == other.tobytes() for one, other in pairs)
         return output
 
-    def _on(self, batch: Batch) -> Any:
-        return self.model(batch.video, *batch.args, **batch.kwargs)
+    def _timed(self, batch: Batch) -> tuple[Any, bool]:
+        start = time.perf_counter()
+        output = self.model(batch.video, *batch.args, **batch.kwargs)
+        seconds = time.perf_counter() - start
+        self._quickest = min(self._quickest, seconds)
+        return output, seconds < batch.video.nbytes / _COPIED_BYTES_A_SECOND
 
     def _is_one_per_row(self, output: list | tuple, batch: Batch) -> bool:
         """Tell ``[f(row) for row in batch]`` from a list of several outputs."""
