@@ -99,7 +99,7 @@ class Calls:
     def predict(self, instance: Batch, edits: Edits | None, rows: range) -> Iterator[np.ndarray]:
         """Those rows of the instance's table, a batch at a time."""
         caller, runner, n_unchanged = self._caller, self._runner, self._caller.n_unchanged
-        size = math.ceil(len(rows) / math.ceil(len(rows) / runner.batch_rows))
+        size = math.ceil(len(rows) / math.ceil(len(rows) / runner.most_rows))
         batch = self._buffer.rows_like(instance, size)
         batch.fill(instance)
         editable = caller.layout.for_edits(batch.video)

@@ -16,7 +16,7 @@ _BLOCK_SECONDS = 0.5  # work that may share a task, whatever its rows
 _CHUNK_SECONDS = 4.0  # work that may share a chunk of the result
 _FEWEST_CHUNKS, _MOST_CHUNKS = 4, 2000
 _FEWEST_ROWS = 4
-_MOST_ROUNDS = 20  # blocks for each thread, unless they would be too long
+_MOST_ROUNDS = 40  # blocks for each thread, unless they would be too long
 _MOST_BYTES = 2**32  # of all a block's rows together, so that large instances also show progress
 _UNSCALED_CLUSTER_THREADS = 64
 

@@ -15,7 +15,6 @@ from xrise.models.spec import Batch, Share
 from xrise.models.threads import ThreadLimit
 
 MOST_ROWS = 4096
-_CHEAP_BYTES = 2**23
 
 
 class Runner:
@@ -29,14 +28,8 @@ class Runner:
         probe = expected.probe.batch()
         output_bytes = 8 * math.prod(self._shape) * len(members)
         self.most_rows = min(_most_rows(each, probe, output_bytes, share) for each in members)
-        self._cheap_rows = _CHEAP_BYTES // probe.row_bytes
         adjustable = all(each.adapter.tries_sizes and not each.most_rows for each in members)
         self._pace = Pace(self.most_rows, adjustable)
-
-    @property
-    def batch_rows(self) -> int:
-        """Small calls share a batch, as making one has a cost of its own."""
-        return min(self.most_rows, max(self._pace.size, self._cheap_rows))
 
     @contextmanager
     def within_share(self) -> Iterator[None]:

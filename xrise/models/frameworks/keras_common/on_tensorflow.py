@@ -23,7 +23,7 @@ class TracedKeras(KerasAdapter):
     def batch_bytes(self) -> int:
         from xrise.models.frameworks.traced import on_gpu
 
-        return MIB * (32 if on_gpu() else 8 if self.tries_sizes else 16)
+        return MIB * (32 if on_gpu() else 4 if self.tries_sizes else 16)
 
     def compiled(self, call: Callable[[Batch], Any]) -> Form:
         from xrise.models.frameworks.traced import traced
