@@ -15,8 +15,8 @@ from typing import Any
 from dask.system import CPU_COUNT as CORES
 
 ROOT = Path(__file__).resolve().parents[2]
-# Turns are repeated until they have taken this long together, to keep long cases affordable.
-_ENOUGH_SECONDS = 9
+# For each turn asked for. Turns stop early past the total, to keep long cases affordable.
+_SECONDS_A_TURN = 1.8
 
 _searched: dict[str, "Side"] = {}
 
@@ -90,7 +90,7 @@ def race(*sides: Side, repeats: int) -> list[Timing]:
             for timing in timings:
                 timing.calls.append(processes[timing.side.process].ask(timing.side.call))
             spent = sum(call["seconds"] for timing in timings for call in timing.calls[1:])
-            if turn and spent > _ENOUGH_SECONDS:
+            if turn and spent > max(repeats, 5) * _SECONDS_A_TURN:
                 break
     return timings
 

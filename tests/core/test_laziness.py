@@ -135,6 +135,16 @@ class Reader:
         return np.array(np.load(self.path, mmap_mode="r")[key])
 
 
+@pytest.mark.parametrize(("chunks", "together"), [({"sample": 2}, 2), ({"lat": 1}, 8)])
+def test_slabs_are_small_unless_chunks_would_be_read_too_often(monkeypatch, chunks, together):
+    da = weather(samples=40)
+    monkeypatch.setattr(streaming, "SLAB_BYTES", 8 * da[0].nbytes)
+    lazy = (da.chunk(chunks) + 1).variable
+    slabs = streaming.in_slabs(lazy, {"sample": 40})
+    assert slabs.chunksize[0] == together
+    np.testing.assert_array_equal(slabs, da + 1)
+
+
 def test_a_lazy_mean_inside_a_large_input_is_worked_out_once(monkeypatch):
     monkeypatch.setattr(streaming, "SLAB_BYTES", 100)
     da, reads_made = weather(samples=20), []

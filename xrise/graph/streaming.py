@@ -14,6 +14,8 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 # The most bytes of an input that one task reads, unless a single instance is larger.
 SLAB_BYTES = 2**26
+# Smaller slabs save memory, and are used unless they would read each chunk more often than this.
+_MOST_READS = 4
 
 _ONE_STAGE = 2**62  # a threshold under which Dask rechunks without chunks in between
 
@@ -44,17 +46,29 @@ def in_slabs(variable: xr.Variable, along: Mapping[Hashable, int]) -> dask.array
     """
     if variable.chunks is None or not along or variable.nbytes <= 2 * SLAB_BYTES:
         return None
-    shape = tuple("auto" if dim in along else -1 for dim in variable.dims)
-    chunks = dask.array.core.normalize_chunks(shape, variable.shape, SLAB_BYTES, variable.dtype)
-    array = variable.data.rechunk(chunks, threshold=_ONE_STAGE, method="tasks")
-    name, graph, tasks = f"xrise-read-{uuid.uuid4().hex}", dict(array.dask), {}
-    for key in flatten(array.__dask_keys__()):
-        reader = _Reader.of(graph, key)
+    for most_bytes in (SLAB_BYTES // 4, SLAB_BYTES):
+        array, readers = _cut_into_slabs(variable, along, most_bytes)
+        reads = [key for reader in readers for key in reader.reads]
+        if len(reads) <= _MOST_READS * len(set(reads)):
+            break
+    name, tasks = f"xrise-read-{uuid.uuid4().hex}", {}
+    for reader in readers:
         refs = map(TaskRef, reader.shared)
-        tasks[name, *key[1:]] = Task((name, *key[1:]), reader, *refs, _data_producer=True)
+        key = (name, *reader.key[1:])
+        tasks[key] = Task(key, reader, *refs, _data_producer=True)
     layers = HighLevelGraph.from_collections(name, tasks, [array])
     layers.dependencies[name] = set(array.dask.layers)  # so that no shared key is fused away
-    return dask.array.Array(layers, name, chunks, dtype=variable.dtype)
+    return dask.array.Array(layers, name, array.chunks, dtype=variable.dtype)
+
+
+def _cut_into_slabs(
+    variable: xr.Variable, along: Mapping[Hashable, int], most_bytes: int
+) -> tuple[dask.array.Array, list["_Reader"]]:
+    shape = tuple("auto" if dim in along else -1 for dim in variable.dims)
+    chunks = dask.array.core.normalize_chunks(shape, variable.shape, most_bytes, variable.dtype)
+    array = variable.data.rechunk(chunks, threshold=_ONE_STAGE, method="tasks")
+    graph = dict(array.dask)
+    return array, [_Reader.of(graph, key) for key in flatten(array.__dask_keys__())]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +96,13 @@ class _Reader:
                 tasks[current] = graph[current]
                 todo += needs
         return cls(key, tasks, list(shared))
+
+    @property
+    def reads(self) -> list[Any]:
+        """The tasks that start from no other of these."""
+        return [
+            key for key in self.tasks if not get_dependencies(self.tasks, key) & self.tasks.keys()
+        ]
 
     def __call__(self, *values: Any) -> Any:
         given = {key: DataNode(key, value) for key, value in zip(self.shared, values, strict=True)}

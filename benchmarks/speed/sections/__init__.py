@@ -24,6 +24,11 @@ class Options(NamedTuple):
         return self.pick(5, 1)
 
     @property
+    def many_repeats(self) -> int:
+        """For ratios that lie nearer to their targets than one call's noise."""
+        return self.pick(21, 1)
+
+    @property
     def paper_network(self) -> dict[str, Any]:
         return {"workload": "keras_models:paper", "study": self.study}
 

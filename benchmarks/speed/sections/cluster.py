@@ -20,7 +20,9 @@ def _two_workers(options: Options) -> Row:
     if not options.study:
         return not_run(case, "--study")
     explain = Side("library:explain", options.paper_network | {"instances": options.pick(80, 1)})
-    two, one = race(explain.set_up(workers=2), explain.set_up(workers=1), repeats=options.repeats)
+    two, one = race(
+        explain.set_up(workers=2), explain.set_up(workers=1), repeats=options.many_repeats
+    )
     return times(case, two, seconds(one.warm)).held_to(one.warm / two.warm, "≥ 1.7")
 
 
@@ -61,9 +63,13 @@ def _graphs(options: Options) -> Iterator[Row]:
 
 def _longer_record(options: Options) -> Iterator[Row]:
     grid = GRIDS["regional"]
-    # Windows are taken end to end. Chunks in space span the record, and are slow to read.
+    # Windows are taken end to end. Chunks that span the record are slow to read.
     call = {"task": "to_zarr", "step": grid[0], "dims": "time", "n_masks": 4}
-    for along, chunks, windows in ("time", [grid[0], -1, -1], 80), ("space", [-1, 16, 16], 20):
+    for along, chunks, windows in [
+        ("time", [grid[0], -1, -1], 80),
+        ("space and time", [1000, 16, 16], 80),
+        ("space", [-1, 16, 16], 20),
+    ]:
         short, peaks = grid[0] * options.pick(windows, 1), []
         for frames in (10 * short, short):
             setup = record("long.zarr", grid, frames, chunks) | {"workers": 1}

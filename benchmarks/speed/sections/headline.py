@@ -22,7 +22,7 @@ def rows(options: Options) -> Iterator[Row]:
         ours, paper = race(
             Side("library:explain", setup, {"keep": "saliency"}),
             procedure.set_up(instances=instances),
-            repeats=options.repeats,
+            repeats=options.many_repeats,
         )
         case = f"ST-RISE, {instances} instance{'s' * (instances > 1)}"
         reference = f"{seconds(paper.warm)} ({paper.side.tuning})"

@@ -28,5 +28,5 @@ def rows(options: Options) -> Iterator[Row]:
 def _share(options: Options, case: str, bare: Side, instances: int, n_masks: int | None) -> Row:
     setup = bare.setup | {"instances": options.pick(instances, 1)}
     explain = Side("library:explain", setup, {"n_masks": options.pick(n_masks, 16)})
-    ours, loop = race(explain, bare, repeats=options.repeats)
+    ours, loop = race(explain, bare, repeats=options.many_repeats)
     return rates(f"{case}: share of a bare loop's rate", ours, loop, "≥ 0.9")

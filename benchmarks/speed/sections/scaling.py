@@ -13,7 +13,8 @@ MIDDLING = (52, 32, 32, 4)
 # The grid, instances and masks of a job, and of one ten times its size.
 PAIRS = {
     "masks": [(MIDDLING, 1, 2000), (MIDDLING, 1, 20_000)],
-    "instances": [(GRIDS["paper"], 100, 600), (GRIDS["paper"], 1000, 600)],
+    "instances, from 100": [(GRIDS["paper"], 100, 600), (GRIDS["paper"], 1000, 600)],
+    "instances, from 1,000": [(GRIDS["paper"], 1000, 600), (GRIDS["paper"], 10_000, 600)],
     "cells": [(MIDDLING, 1, 2000), ((52, 80, 128, 4), 1, 2000)],
 }
 
