@@ -18,7 +18,8 @@ class Adapter:
     """One model of one framework. Making one is cheap and calls nothing."""
 
     may_write_input = True  # so it is given copies
-    tries_sizes = False  # whether smaller calls may be quicker, and cost no compiling
+    may_compile_each_size = True  # so that a size of batch is never tried just to time it
+    tries_sizes = False  # whether smaller calls may be quicker
 
     def __init__(self, model: Any) -> None:
         self.model = model

@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 REPEATABLE = 1e-5
 INDEPENDENT = 1e-2  # GPUs choose kernels, and so their rounding, by the batch size
 
+_TIMED_ROWS, _TIMING_SECONDS = 64, 0.2  # at most
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -92,6 +94,7 @@ class Member:
                 reference = reference.with_noise(self._predictor(self.adapter.plain, probe))
                 self._choose(forms, probe, reference)
             self._check_rows_are_independent(probe, reference)
+        self._time_more_rows(probe.batch())
         shape, fingerprint = first.values.shape[1:], self.adapter.fingerprint()
         return Expected(probe, reference, shape, first.names, fingerprint, self._row_seconds)
 
@@ -122,6 +125,17 @@ class Member:
             output = self._on_copy(form, batch)
         self._row_seconds = min(self._row_seconds, (time.perf_counter() - start) / batch.rows)
         return output
+
+    def _time_more_rows(self, batch: Batch) -> None:
+        """A network's time on two rows is mostly the fixed cost of a call."""
+        fitting = self.adapter.batch_bytes // batch.row_bytes
+        rows = min(_TIMED_ROWS, fitting, int(_TIMING_SECONDS / self._row_seconds))
+        if rows > 2 * batch.rows and not self.adapter.may_compile_each_size:
+            self._quietly(self._checked_form, batch.padded(rows))
+
+    @property
+    def _checked_form(self) -> Form:
+        return self._plain_or_explain if self.is_plain else self.form
 
     def _predictor(self, form: Form, probe: Probe) -> Predict:
         return lambda: self._quietly(form, probe.batch()).values
@@ -174,8 +188,7 @@ class Member:
         # A third row exposes a first axis that only happens to have size 2. A compiled form is
         # spared it, as it may compile again for each size.
         groups = [0] * (3 if self.is_plain else 2), [1, 1]
-        call = partial(self._quietly, self._plain_or_explain if self.is_plain else self.form)
-        batch = probe.batch()
+        call, batch = partial(self._quietly, self._checked_form), probe.batch()
         return np.stack([call(batch.take(rows)).values[-1] for rows in groups])
 
     def _check_rows_are_independent(self, probe: Probe, reference: Reference) -> None:

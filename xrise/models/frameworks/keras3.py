@@ -120,6 +120,7 @@ class OnJax(Keras3):
 
 
 class OnTorch(Keras3):
+    may_compile_each_size = False
     tries_sizes = True
 
     def to_tensor(self, array: np.ndarray) -> Any:

@@ -66,6 +66,7 @@ def _side_files(session: Any) -> dict[str, bytes]:
 
 class Session(Adapter):
     may_write_input = False
+    may_compile_each_size = False
     tries_sizes = True
 
     @property

@@ -43,6 +43,7 @@ def _load_exported(content: bytes) -> Any:
 
 
 class Module(Adapter):
+    may_compile_each_size = False
     tries_sizes = True
 
     @property

@@ -74,6 +74,7 @@ def _retrace(function: Any, signature: Any, jit_compile: bool | None) -> Any:
 
 class SavedModel(Adapter):
     may_write_input = False
+    may_compile_each_size = False
     tries_sizes = True
 
     @property

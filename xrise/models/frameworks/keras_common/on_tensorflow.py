@@ -12,6 +12,7 @@ class TracedKeras(KerasAdapter):
     """It imports TensorFlow late, as Keras 3 may be on another backend."""
 
     may_write_input = False
+    may_compile_each_size = False
 
     @property
     def tries_sizes(self) -> bool:  # type: ignore[override]
