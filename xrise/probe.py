@@ -21,10 +21,10 @@ from xrise.graph.jobs import BLOCK, Job
 from xrise.graph.journal import Journal
 from xrise.graph.selection import selectable
 from xrise.graph.sizing import Cost, count_blocks, count_together
-from xrise.graph.sources import Computed, Source, each, instance_bytes
-from xrise.graph.steps import Chunks, notes
+from xrise.graph.sources import Computed, Source, each, most_together
+from xrise.graph.steps import notes
 from xrise.graph.tables import Tables
-from xrise.graph.tiling import Positions, Tiling
+from xrise.graph.tiling import TILE_BYTES, Positions, Tiling
 from xrise.masking.edits import Edits
 
 _built = itertools.count()
@@ -91,10 +91,10 @@ class Probe:
     def _cost(self) -> Cost:
         stage = self.stage
         rows = stage.caller.n_unchanged + self.n_edits
-        read = instance_bytes([*stage.inputs, *self.operands])
-        held = max(read, self.summary_bytes, 8 * rows * stage.n_values)
+        result_bytes = max(self.summary_bytes, 8 * rows * stage.n_values)
+        most = min(TILE_BYTES // result_bytes, most_together([*stage.inputs, *self.operands]))
         model = stage.caller.model
-        return Cost(rows, stage.row_bytes, model.row_seconds, model.batch_bytes, held)
+        return Cost(rows, stage.row_bytes, model.row_seconds, model.batch_bytes, most)
 
     @cached_property
     def _job(self) -> Source:
@@ -115,13 +115,13 @@ class Probe:
 
     def _layers(self, samples: Positions) -> Computed:
         stage, video = self.stage, self.stage.inputs[0]
-        instances = Tiling.over(samples, self._most_together)
+        instances = video.tiles(samples, self._most_together)
         tables = instances.times(Tiling.of(self.entries))
         # A selection of samples often takes one of the entries too.
         n_tiles = (tables if samples == self._samples else instances).n_tiles
         n_blocks = count_blocks(self._cost, tables.tile_size, n_tiles)
         # Slabs spread the work already, and a worker's waiting blocks hold back its next read.
-        queued = self.n_edits > 0 and not (isinstance(video.keys, Chunks) and video.keys.in_slabs)
+        queued = self.n_edits > 0 and not video.in_slabs
         blocks = each(
             "probe",
             partial(_run, n_blocks),

@@ -131,6 +131,8 @@ def _slide_lazily(variable: xr.Variable, dim: str, size: int) -> xr.Variable:
     axis, length = variable.get_axis_num(dim), variable.sizes[dim]
     frame_bytes = max(1, variable.nbytes // length)
     step = max(1, min(4 * size, _CHUNK_BYTES // frame_bytes))
+    if variable.chunks and (own := max(variable.chunks[axis])) <= step:
+        step -= step % own  # so that no chunk is split
     record, name = rechunk(variable, {dim: step}), unique_name("window")
     before, after = (0,) * axis, (0,) * (variable.ndim - axis - 1)
     chunks = [TaskRef((record.name, *before, i, *after)) for i in range(record.numblocks[axis])]

@@ -95,8 +95,11 @@ def peak_bytes(result):
 
 @pytest.mark.parametrize(("method", "few"), [(xrise.Gaussian(), 254), (xrise.Bernoulli(), 638)])
 def test_memory_does_not_follow_the_number_of_masks(method, few):
+    def doubles(batch):  # it writes, so no timing decides whether it is given a copy
+        return np.multiply(batch, 2, out=batch)[:, 0, 0, 0, 0]
+
     # With the two unchanged rows, `few` fills whole batches, as the long run does.
-    da, model = weather(104, 5, 8), xrise.Model(reads(0, 0, 0, 0), batch_size=64)
+    da, model = weather(104, 5, 8), xrise.Model(doubles, batch_size=64)
     options = {"variables": "rain", "method": method, "sampling": "random"}
     with dask.config.set(scheduler="synchronous"):
         peaks = [peak_bytes(da.rise.explain(model, n_masks=n, **options)) for n in (few, 20_000)]

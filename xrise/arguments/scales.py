@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from xrise.arguments.roles import Roles
-from xrise.graph.sources import Source, each, tiles_of
+from xrise.graph.sources import Source, each
 from xrise.graph.streaming import in_memory
 from xrise.graph.tiling import Positions, Tiling
 
@@ -47,7 +47,8 @@ def for_each_variable(
         data = video.transpose(*roles.sample, ...).values
         instances = [data[place] for place in np.ndindex(*samples.values())]
         return xr.Variable(DIM, merge({}, moments({}, instances))[name])
-    lazy = each("moments", moments, tiles_of(video, samples), Source.split(video, roles.sample))
+    source = Source.split(video, roles.sample)
+    lazy = each("moments", moments, Tiling.of(samples, source.together), source)
     scale = each("scale", merge, Tiling.of({}), lazy)
     return xr.Variable(DIM, scale.field(name, [DIM], {DIM: len(values)}, float))
 

@@ -8,8 +8,6 @@ from dask.base import get_scheduler
 from dask.local import get_sync
 from dask.system import CPU_COUNT
 
-from xrise.graph.tiling import TILE_BYTES
-
 _BLOCK_ROWS = 2048  # rows that may share a task, however slow they are
 _TASK_SECONDS = 0.01  # about what a task costs
 _BLOCK_SECONDS = 0.5  # work that may share a task, whatever its rows
@@ -28,14 +26,14 @@ class Cost(NamedTuple):
     row_bytes: int
     row_seconds: float  # an estimate
     batch_bytes: int
-    held_bytes: int  # the larger of its inputs and its results
+    most_together: int  # tables whose inputs and results one task may hold
 
 
 def count_together(cost: Cost, instances: int, entries: int) -> int:
     """The instances in a chunk of the result: one, unless they are quick or very many."""
     quick = min(int(_CHUNK_SECONDS / cost.row_seconds) // cost.rows, instances // _FEWEST_CHUNKS)
     needed = math.ceil(instances * entries / _MOST_CHUNKS)
-    return max(1, min(max(quick, needed), TILE_BYTES // cost.held_bytes))
+    return max(1, min(max(quick, needed), cost.most_together))
 
 
 def count_blocks(cost: Cost, instances: int, tiles: int) -> int:

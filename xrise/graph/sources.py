@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
 from dask.task_spec import DataNode
 
 from xrise.graph.steps import Chunks, Key, Recipe, Steps, Tasks, notes, unique_name
-from xrise.graph.streaming import in_memory, in_slabs, rechunk
+from xrise.graph.streaming import count_in, in_memory, in_slabs, rechunk
 from xrise.graph.tiling import TILE_BYTES, Positions, Tiling
 
 
@@ -25,7 +26,7 @@ class Source:
 
     keys: Tasks | Chunks
     graph: HighLevelGraph
-    instance_bytes: int = 0  # of what no other instance shares
+    together: int = sys.maxsize  # the most instances that one task should read
 
     @classmethod
     def constant(cls, label: str, value: Any) -> Source:
@@ -45,8 +46,23 @@ class Source:
         array = rechunk(variable, _steps(variable, sizes)) if slabs is None else slabs
         chunk = zip(variable.dims, array.chunksize, strict=True)
         steps = {dim: step if dim in sizes else None for dim, step in chunk}
-        own_bytes = variable.nbytes // math.prod(sizes.values()) if sizes else 0
-        return cls(Chunks(array.name, steps, slabs is not None), array.dask, own_bytes)
+        together = count_in(TILE_BYTES, variable, sizes) if sizes else sys.maxsize
+        if slabs is not None:  # a task holds the whole slab anyway
+            together = max(together, math.prod(filter(None, steps.values())))
+        return cls(Chunks(array.name, steps, slabs is not None), array.dask, together)
+
+    @property
+    def in_slabs(self) -> bool:
+        return isinstance(self.keys, Chunks) and self.keys.in_slabs
+
+    def tiles(self, samples: Positions, most: int) -> Tiling:
+        """Tiles of at most `most` samples, or fewer where scattered ones would need many slabs."""
+        tiling = Tiling.over(samples, most)
+        if self.in_slabs and most > 1:
+            tiles = map(tiling.tile, np.ndindex(*tiling.blocks.values()))
+            if any(len(self.keys.needed({}, tile)) > 2 for tile in tiles):
+                return self.tiles(samples, tiling.tile_size // 2)
+        return tiling
 
 
 @dataclass(frozen=True)
@@ -98,19 +114,13 @@ def each(
     return Computed(keys, HighLevelGraph(layers, dependencies))
 
 
-def instance_bytes(sources: Sequence[Source]) -> int:
-    return sum(source.instance_bytes for source in sources)
-
-
-def tiles_of(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> Tiling:
-    """As many of the variable's instances in a tile as are small together."""
-    count = math.prod(sizes.values())
-    return Tiling.of(sizes, TILE_BYTES * count // max(1, variable.nbytes))
+def most_together(sources: Sequence[Source]) -> int:
+    return min(source.together for source in sources)
 
 
 def _steps(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> dict[Hashable, int]:
     """No larger than the variable's own chunks, so that a selection reads few of them."""
-    steps = tiles_of(variable, sizes).steps
+    steps = Tiling.of(sizes, count_in(TILE_BYTES, variable, sizes)).steps
     own = {dim: max(chunks) for dim, chunks in variable.chunksizes.items()}
     if all(own.get(dim, np.inf) <= 2 * steps[dim] for dim in sizes):
         return {dim: own[dim] for dim in sizes}

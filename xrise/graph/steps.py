@@ -27,6 +27,10 @@ def unique_name(label: str) -> str:
     return f"xrise-{label}-{uuid.uuid4().hex}"
 
 
+def label_of(name: str) -> str:
+    return name.removeprefix("xrise-").rpartition("-")[0]
+
+
 class Tasks(NamedTuple):
     """A layer with any one value for each tile. Its readers are tiled as it is."""
 

@@ -1,16 +1,17 @@
 """Read arrays that may be larger than memory, however they were chunked."""
 
-import uuid
+import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any
 
 import dask.array
 import xarray as xr
-from dask.core import flatten, get_dependencies, istask
+from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
-from dask.local import get_sync
-from dask.task_spec import DataNode, Task, TaskRef
+from dask.task_spec import Task, TaskRef
+
+from xrise.graph.steps import unique_name
+from xrise.graph.subgraph import Subgraph
+from xrise.graph.tiling import Tiling
 
 # The most bytes of an input that one task reads, unless a single instance is larger.
 SLAB_BYTES = 2**26
@@ -23,6 +24,11 @@ _ONE_STAGE = 2**62  # a threshold under which Dask rechunks without chunks in be
 def in_memory(variable: xr.Variable) -> bool:
     """False for Dask arrays, and for variables of a file that have not been read yet."""
     return variable._in_memory
+
+
+def count_in(room: int, variable: xr.Variable, sizes: Mapping[Hashable, int]) -> int:
+    """How many of the variable's instances, which lie along `sizes`, fit in `room` bytes."""
+    return room * math.prod(sizes.values()) // max(1, variable.nbytes)
 
 
 def rechunk(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> dask.array.Array:
@@ -51,7 +57,7 @@ def in_slabs(variable: xr.Variable, along: Mapping[Hashable, int]) -> dask.array
         reads = [key for reader in readers for key in reader.reads]
         if len(reads) <= _MOST_READS * len(set(reads)):
             break
-    name, tasks = f"xrise-read-{uuid.uuid4().hex}", {}
+    name, tasks = unique_name("read"), {}
     for reader in readers:
         refs = map(TaskRef, reader.shared)
         key = (name, *reader.key[1:])
@@ -63,47 +69,7 @@ def in_slabs(variable: xr.Variable, along: Mapping[Hashable, int]) -> dask.array
 
 def _cut_into_slabs(
     variable: xr.Variable, along: Mapping[Hashable, int], most_bytes: int
-) -> tuple[dask.array.Array, list["_Reader"]]:
-    shape = tuple("auto" if dim in along else -1 for dim in variable.dims)
-    chunks = dask.array.core.normalize_chunks(shape, variable.shape, most_bytes, variable.dtype)
-    array = variable.data.rechunk(chunks, threshold=_ONE_STAGE, method="tasks")
+) -> tuple[dask.array.Array, list[Subgraph]]:
+    array = rechunk(variable, Tiling.of(along, count_in(most_bytes, variable, along)).steps)
     graph = dict(array.dask)
-    return array, [_Reader.of(graph, key) for key in flatten(array.__dask_keys__())]
-
-
-@dataclass(frozen=True, eq=False)
-class _Reader:
-    """Runs the tasks behind `key`, given the values of the `shared` keys."""
-
-    key: Any
-    tasks: dict[Any, Any]
-    shared: list[Any]
-
-    @classmethod
-    def of(cls, graph: Mapping[Any, Any], key: Any) -> "_Reader":
-        tasks: dict[Any, Any] = {}
-        shared: dict[Any, None] = {}
-        todo = [key]
-        while todo:
-            if (current := todo.pop()) in tasks or current in shared:
-                continue
-            needs = get_dependencies(graph, current)
-            is_data = current in needs or not (needs or istask(graph[current]))
-            # The end of a reduction, such as the mean of a z-score, is small and costly.
-            if is_data or "-aggregate-" in str(current):
-                shared[current] = None
-            else:
-                tasks[current] = graph[current]
-                todo += needs
-        return cls(key, tasks, list(shared))
-
-    @property
-    def reads(self) -> list[Any]:
-        """The tasks that start from no other of these."""
-        return [
-            key for key in self.tasks if not get_dependencies(self.tasks, key) & self.tasks.keys()
-        ]
-
-    def __call__(self, *values: Any) -> Any:
-        given = {key: DataNode(key, value) for key, value in zip(self.shared, values, strict=True)}
-        return get_sync(self.tasks | given, self.key, callbacks=())
+    return array, [Subgraph.of(graph, key) for key in flatten(array.__dask_keys__())]

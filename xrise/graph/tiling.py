@@ -26,10 +26,14 @@ class Tiling(NamedTuple):
 
     @classmethod
     def over(cls, positions: Positions, most: int = 1) -> Tiling:
-        """Nearly equal tiles of at most `most` indices, and at least one."""
+        """Tiles of at most `most` indices, and at least one.
+
+        A step is whole or a power of two, so any two tilings nest. Where tiles straddle each other,
+        a scheduler holds each one until it comes back for the neighbour, which may be at the end.
+        """
         steps = {}
         for dim, along in reversed([*positions.items()]):
-            steps[dim] = math.ceil(len(along) / math.ceil(len(along) / max(1, most)))
+            steps[dim] = len(along) if len(along) <= most else 1 << (max(1, most).bit_length() - 1)
             most //= steps[dim]
         return cls(positions, steps)
 

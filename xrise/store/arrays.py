@@ -1,5 +1,6 @@
 """Write a result's variables as Zarr arrays, while withholding the root that makes them a group."""
 
+import math
 import warnings
 from collections.abc import AsyncIterator, Callable, Collection, Hashable
 from typing import Any
@@ -9,6 +10,7 @@ from zarr.abc.store import Store
 from zarr.storage import MemoryStore, WrapperStore
 
 from xrise import settings
+from xrise.graph.tiling import Tiling
 from xrise.store import layout
 from xrise.store.journal import Permit
 
@@ -64,13 +66,15 @@ def _to_zarr(result: xr.Dataset, store: Store, **options: Any) -> None:
 
 
 def _chunks(variable: xr.Variable, sample_dims: Collection[str]) -> dict[Hashable, int]:
-    """Whole instances where they fit, so that a chunk waits for few tasks."""
-    room, chunks = _CHUNK_BYTES // variable.dtype.itemsize, {}
+    """The variable's own chunks joined, where they fit, so that none waits long to be written."""
+    room = _CHUNK_BYTES // variable.dtype.itemsize
+    own = {dim: max(1, *chunks) for dim, chunks in variable.chunksizes.items()}
+    if not own or math.prod(own.values()) > room:
+        own = dict.fromkeys(variable.dims, 1)
     samples_first = sorted(variable.dims, key=lambda dim: dim not in sample_dims)
-    for dim in reversed(samples_first):
-        chunks[dim] = max(1, min(variable.sizes[dim], room))
-        room //= chunks[dim]
-    return chunks
+    blocks = {dim: max(1, math.ceil(variable.sizes[dim] / own[dim])) for dim in samples_first}
+    joined = Tiling.of(blocks, room // math.prod(own.values())).steps
+    return {dim: max(1, min(own[dim] * joined[dim], size)) for dim, size in variable.sizes.items()}
 
 
 class _Unpublished(WrapperStore[Store]):

@@ -8,8 +8,8 @@ import dask.array
 import numpy as np
 
 from xrise.graph.calls import Caller
-from xrise.graph.sources import Source, each, instance_bytes
-from xrise.graph.tiling import TILE_BYTES, Positions, Tiling
+from xrise.graph.sources import Source, each, most_together
+from xrise.graph.tiling import Positions, Tiling
 from xrise.models.digest import digest_of
 from xrise.probe import Stage
 
@@ -19,7 +19,7 @@ _SPOT_ROWS = 4
 def checksums(stage: Stage) -> dask.array.Array:
     """One for each instance, of all the data that the stage reads."""
     sources = *stage.inputs, *stage.other_data
-    tiling = Tiling.of(stage.samples, TILE_BYTES // max(1, instance_bytes(sources)))
+    tiling = Tiling.of(stage.samples, most_together(sources))
     sums = each("fingerprint", _checksums, tiling, *sources)
     return sums.field("fingerprint", list(stage.samples), {}, np.int64)
 

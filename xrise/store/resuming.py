@@ -1,14 +1,18 @@
-"""Rewire a lazy result's tasks to use a journal."""
+"""Rewire a lazy result's tasks, so that they repeat no work."""
 
 import json
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import xarray as xr
+from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
 from xrise.graph.journal import Journal
-from xrise.graph.steps import Steps, unique_name
+from xrise.graph.steps import Recipe, Steps, label_of, unique_name
+from xrise.graph.tiling import Positions
 from xrise.models.digest import digest_of
 from xrise.probe import stages
 
@@ -21,20 +25,44 @@ def journaled(result: xr.Dataset, journal: Journal) -> xr.Dataset:
     }
     if not salts:
         return result
-    graph = result.__dask_graph__()
-    steps = {name: layer for name, layer in graph.layers.items() if isinstance(layer, Steps)}
-    # A scheduler that still knows a task by its old name would run the old task.
-    names = {name: unique_name("probe") for name, layer in steps.items() if layer.note}
-    layers = {name: layer for name, layer in graph.layers.items() if name not in steps}
-    for layer in steps.values():
-        recipe = layer.recipe.renamed(names)
+    recipes = {}
+    for name, layer in _steps(result).items():
         if layer.note:
-            saving = partial(recipe.function, journal=journal, salt=salts[layer.note])
-            recipe = replace(recipe, function=saving)
+            saving = partial(layer.recipe.function, journal=journal, salt=salts[layer.note])
+            recipes[name] = replace(layer.recipe, function=saving)
+    return _rewired(result, recipes)
+
+
+def with_known_scales(result: xr.Dataset, scheduler: Callable[..., Any]) -> xr.Dataset:
+    """The same result with its default amplitude or baseline computed, which reads all the data."""
+    recipes = {}
+    for name, layer in _steps(result).items():
+        if label_of(name) == "scale":
+            value = Delayed((name,), result.__dask_graph__(), layer=name).compute(
+                scheduler=scheduler
+            )
+            recipes[name] = replace(layer.recipe, function=partial(_known, value), reads=())
+    return _rewired(result, recipes) if recipes else result
+
+
+def _known(value: Any, tile: Positions) -> Any:
+    return value
+
+
+def _steps(result: xr.Dataset) -> dict[str, Steps]:
+    layers = getattr(result.__dask_graph__(), "layers", {})
+    return {name: layer for name, layer in layers.items() if isinstance(layer, Steps)}
+
+
+def _rewired(result: xr.Dataset, recipes: Mapping[str, Recipe]) -> xr.Dataset:
+    graph, steps = result.__dask_graph__(), _steps(result)
+    # A scheduler that still knows a task by its old name would run the old task.
+    names = {name: unique_name(label_of(name)) for name in recipes}
+    layers = {name: layer for name, layer in graph.layers.items() if name not in steps}
+    dependencies = {name: graph.dependencies[name] for name in layers}
+    for name, layer in steps.items():
+        recipe = recipes.get(name, layer.recipe).renamed(names)
         layers[recipe.keys.name] = Steps(recipe, layer.note)
-    dependencies = {
-        names.get(name, name): {names.get(other, other) for other in needs}
-        for name, needs in graph.dependencies.items()
-    }
+        dependencies[recipe.keys.name] = {read.name for read in recipe.reads}
     rebuild, arguments = result.__dask_postpersist__()
     return rebuild(HighLevelGraph(layers, dependencies), *arguments)

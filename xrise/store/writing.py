@@ -15,7 +15,7 @@ from xrise.store.folder import Folder, StorePath
 from xrise.store.journal import Journal, NotSavedError, Permit, Replay, new_permit
 from xrise.store.layout import Manifest
 from xrise.store.reading import check_whole, open_unchecked
-from xrise.store.resuming import journaled
+from xrise.store.resuming import journaled, with_known_scales
 
 _MOST_DIFFERENCES = 4
 
@@ -65,6 +65,7 @@ def to_zarr(
     checking = scheduler("Checking", progress=progress, delay=1)
     result = arrays.storable(result)
     arrays.rehearse(result)
+    result = with_known_scales(result, checking)
     job = fingerprint.take(result, checking)
     # Again, since another run may have come while the data were being read.
     stored = safety.inspect(folder, result, overwrite)

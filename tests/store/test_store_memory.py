@@ -1,0 +1,105 @@
+"""What a long job holds and reads on its way into a store."""
+
+import gc
+import pickle
+import tracemalloc
+from unittest.mock import patch
+
+import cloudpickle
+import dask
+import dask.array
+import numpy as np
+import pytest
+import xarray as xr
+from dask.callbacks import Callback
+from dask.utils import key_split
+from hypothesis import given
+from hypothesis import strategies as st
+
+from xrise import probe
+from xrise.graph import sources, streaming
+from xrise.graph.subgraph import Subgraph
+from xrise.graph.tiling import Tiling, indices_of
+from xrise.store import arrays
+
+
+def first_cell(batch):
+    return batch[:, 0, 0]
+
+
+def record(instances, reads=None):
+    values = np.random.default_rng(0).random((instances, 8, 8), np.float32)
+    lazy = dask.array.from_array(values, (5, -1, -1), name=False)
+    if reads is not None:
+        lazy = lazy.map_blocks(lambda chunk: reads.append(1) or chunk, meta=values)
+    return xr.DataArray(lazy, dims=("sample", "time", "lat"))
+
+
+@pytest.fixture
+def small_slabs(monkeypatch):
+    monkeypatch.setattr(streaming, "SLAB_BYTES", 4 * 11 * 256)
+    monkeypatch.setattr(sources, "TILE_BYTES", 2 * 256)
+    monkeypatch.setattr(arrays, "_CHUNK_BYTES", 7 * 256)
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+@given(
+    st.lists(st.integers(1, 12), min_size=1, max_size=3), st.integers(0, 200), st.integers(0, 99)
+)
+def test_each_tile_lies_within_one_tile_of_a_coarser_tiling(sizes, most, more):
+    sizes = dict(enumerate(sizes))
+    fine, coarse = Tiling.of(sizes, most), Tiling.of(sizes, most + more)
+    assert fine.tile_size <= max(1, most)
+    for place in np.ndindex(*fine.blocks.values()):
+        inside = indices_of(fine.tile(place))
+        assert len({tuple(at[dim] // coarse.steps[dim] for dim in sizes) for at in inside}) == 1
+
+
+@pytest.mark.usefixtures("small_slabs")
+def test_slabs_and_maps_do_not_pile_up(tmp_path):
+    held = []
+
+    def count(key, value, graph, state, thread):
+        kinds = [key_split(each) for each in state["cache"]]
+        held.append(sum(kind.startswith(("xrise-read", "rechunk")) for kind in kinds))
+
+    with patch.object(probe, "count_together", return_value=3):
+        result = record(240).rise.explain(first_cell, "time")
+    with Callback(posttask=count):
+        result.rise.to_zarr(tmp_path / "a.zarr", progress=False)
+    assert 0 < max(held) <= 2
+
+
+@pytest.mark.usefixtures("small_slabs")
+def test_scattered_samples_do_not_gather_their_slabs_in_one_task():
+    result = record(240).rise.explain(first_cell, "time")
+    chosen = result.saliency.isel(sample=slice(None, None, 8))
+    layers = chosen.__dask_graph__().layers
+    tasks = [task for name in layers if "probe" in name for task in layers[name].values()]
+    assert max(sum("read" in key[0] for key in task.dependencies) for task in tasks) == 2
+    xr.testing.assert_allclose(chosen, result.saliency.compute()[::8])
+
+
+def test_a_default_amplitude_costs_one_pass_over_the_data(tmp_path):
+    reads = []
+    da = record(20, reads)
+    stored = da.rise.explain(first_cell, "time").rise.to_zarr(tmp_path / "a.zarr", progress=False)
+    assert len(reads) == 3 * 4  # the amplitude, the fingerprint and the masks
+    np.testing.assert_allclose(stored.amplitude, da.values.std(), rtol=1e-6)
+
+
+def test_a_sent_subgraph_shrinks_once_it_has_run_and_can_run_again():
+    array = (dask.array.arange(200, chunks=1) * 2).rechunk(-1)
+    content = cloudpickle.dumps(Subgraph.of(dict(array.dask), (array.name, 0)))
+    pickle.loads(content)()
+    tracemalloc.start()
+    try:
+        sent = pickle.loads(content)
+        before = tracemalloc.get_traced_memory()[0]
+        assert sent().tolist() == [*range(0, 400, 2)]
+        gc.collect()
+        assert tracemalloc.get_traced_memory()[0] < before / 4
+    finally:
+        tracemalloc.stop()
+    assert sent().tolist() == [*range(0, 400, 2)]
