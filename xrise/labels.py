@@ -33,7 +33,7 @@ def with_plain_coords(da: xr.DataArray) -> xr.DataArray:
     return xr.DataArray(da.variable, coords, name=da.name)
 
 
-def check_not_empty(result: xr.Dataset) -> None:
+def check_not_empty(result: xr.Dataset | xr.DataArray) -> None:
     if empty := [dim for dim, size in result.sizes.items() if not size]:
         raise ValueError(f"The result is empty along {empty}. Check the selection that made it.")
 

@@ -9,7 +9,7 @@ from dask.local import get_sync
 from dask.system import CPU_COUNT
 
 _BLOCK_ROWS = 2048  # rows that may share a task, however slow they are
-_TASK_SECONDS = 0.01  # about what a task costs
+_CLUSTER_TASK_SECONDS, _THREAD_TASK_SECONDS = 0.01, 0.002  # about what a block costs
 _BLOCK_SECONDS = 0.5  # work that may share a task, whatever its rows
 _CHUNK_SECONDS = 4.0  # work that may share a chunk of the result
 _FEWEST_CHUNKS, _MOST_CHUNKS = 4, 2000
@@ -42,8 +42,9 @@ def count_blocks(cost: Cost, instances: int, tiles: int) -> int:
     fewest = math.ceil(rows / max(_FEWEST_ROWS, min(longest, _MOST_BYTES // cost.row_bytes)))
     threads, is_cluster = _scheduler_threads()
     each_thread = tiles * rows / threads
+    task_seconds = _CLUSTER_TASK_SECONDS if is_cluster else _THREAD_TASK_SECONDS
     # Each block has a cost, and a thread may end a whole block after the rest. This evens the two.
-    balanced = math.ceil(math.sqrt(each_thread * cost.row_seconds / _TASK_SECONDS))
+    balanced = math.ceil(math.sqrt(each_thread * cost.row_seconds / task_seconds))
     # Threads of one machine drift apart too little to be worth smaller batches.
     most_rounds = _MOST_ROUNDS if is_cluster else each_thread * cost.row_bytes // cost.batch_bytes
     rounds_wanted = max(1, min(balanced, int(most_rounds), _MOST_ROUNDS))

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 REPEATABLE = 1e-5
 INDEPENDENT = 1e-2  # GPUs choose kernels, and so their rounding, by the batch size
 
-_TIMED_ROWS, _TIMING_SECONDS = 64, 0.2  # at most
+_TIMED_ROWS, _TIMING_SECONDS = 64, 0.2  # the most for one call
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,8 @@ class Member:
         fitting = self.adapter.batch_bytes // batch.row_bytes
         rows = min(_TIMED_ROWS, fitting, int(_TIMING_SECONDS / self._row_seconds))
         if rows > 2 * batch.rows and not self.adapter.may_compile_each_size:
-            self._quietly(self._checked_form, batch.padded(rows))
+            for _ in range(2):  # the first call of a size allocates
+                self._quietly(self._checked_form, batch.padded(rows))
 
     @property
     def _checked_form(self) -> Form:

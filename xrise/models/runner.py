@@ -1,6 +1,5 @@
 """Call an ensemble on batches, within a share of the machine."""
 
-import itertools
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -41,14 +40,14 @@ class Runner:
         """Predictions over (row, member, *output). The batch is left as it was."""
         rows, size, start = batch.rows, self._pace.size, time.perf_counter()
         calls = max(1, min(math.ceil(rows / size), rows // FEWEST_ROWS))
-        edges = itertools.pairwise(rows * i // calls for i in range(calls + 1))
-        parts = [batch.part(slice(*edge)) for edge in edges] if calls > 1 else [batch]
-        outputs = np.concatenate([self._predict(part) for part in parts])
+        outputs = np.empty((rows, len(self._members), *self._shape))
+        for call in range(calls):
+            part = slice(rows * call // calls, rows * (call + 1) // calls)
+            self._predict(batch.part(part), outputs[part])
         self._pace.record(size, rows, time.perf_counter() - start)
         return outputs
 
-    def _predict(self, batch: Batch) -> np.ndarray:
-        outputs = np.empty((batch.rows, len(self._members), *self._shape))
+    def _predict(self, batch: Batch, outputs: np.ndarray) -> None:
         for number, (member, form) in enumerate(zip(self._members, self._forms, strict=True)):
             given = batch.map(np.copy) if member.adapter.may_write_input else batch
             values = member.predict(form, given).values
@@ -58,7 +57,6 @@ class Runner:
                     f"row had shape {self._shape} before. Its output must keep one shape."
                 )
             outputs[:, number] = values
-        return outputs
 
 
 def _most_rows(member: Member, probe: Batch, output_bytes: int, share: Share) -> int:

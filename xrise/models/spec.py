@@ -32,7 +32,7 @@ class Model:
         Keep each member's saliency beside that of the ensemble's mean.
     batch_size
         The most rows in one call. By default it follows from the instance's size, the
-        framework, the device, the memory at hand and the timing of the first calls.
+        framework, the device, the memory at hand and the timing of calls.
     fixed_batch
         Pad every call to exactly `batch_size` rows. Not needed where the model declares it.
     """

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from xrise import cf, settings
+from xrise.labels import check_not_empty
 from xrise.plotting import grids, labels, lines, loading, maps, overlays
 from xrise.plotting.marks import Film, Panel, Scale, View
 
@@ -37,8 +38,7 @@ class SaliencyScene:
         if "saliency" in quantities:
             needed.add("saliency_error")
         own_dims = result[quantities[0]].dims
-        if empty := [dim for dim in own_dims if not result.sizes[dim]]:
-            raise ValueError(f"Nothing to draw: the result is empty along {empty}.")
+        check_not_empty(result[quantities[0]])
         self.data = result[[name for name in result if name in needed]]
         self.data = self.data.squeeze([dim for dim in own_dims if result.sizes[dim] == 1])
         array = self.data[quantities[0]]

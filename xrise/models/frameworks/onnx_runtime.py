@@ -77,6 +77,10 @@ class Session(Adapter):
     def signature(self) -> Signature:
         return Signature([_input(declared) for declared in self.model.get_inputs()])
 
+    @cached_property
+    def _output_names(self) -> list[str]:
+        return [output.name for output in self.model.get_outputs()]
+
     @property
     def batch_bytes(self) -> int:
         return 4 * MIB if self._on_cpu else 32 * MIB
@@ -117,7 +121,7 @@ class Session(Adapter):
         return tuple(self.model.get_providers())  # nothing else of a session can change
 
     def _run(self, session: Any, batch: Batch) -> dict[str, Any]:
-        names = [output.name for output in session.get_outputs()]
+        names = self._output_names
         return dict(zip(names, session.run(names, self.signature.bind(batch)), strict=True))
 
 
