@@ -114,11 +114,12 @@ class Probe:
         return self._made[key]
 
     def _layers(self, samples: Positions) -> Computed:
-        stage, video = self.stage, self.stage.inputs[0]
-        instances = video.tiles(samples, self._most_together)
+        is_whole, sources = samples == self._samples, [*self.stage.inputs, *self.operands]
+        video, *others = sources if is_whole else (source.at(samples) for source in sources)
+        instances = Tiling.over(samples, self._most_together)
         tables = instances.times(Tiling.of(self.entries))
         # A selection of samples often takes one of the entries too.
-        n_tiles = (tables if samples == self._samples else instances).n_tiles
+        n_tiles = (tables if is_whole else instances).n_tiles
         n_blocks = count_blocks(self._cost, tables.tile_size, n_tiles)
         # Slabs spread the work already, and a worker's waiting blocks hold back its next read.
         queued = self.n_edits > 0 and not video.in_slabs
@@ -126,8 +127,8 @@ class Probe:
             "probe",
             partial(_run, n_blocks),
             tables.times(Tiling.of({BLOCK: n_blocks})),
-            *(self._job, *stage.inputs, *self.operands),
-            note=stage,
+            *(self._job, video, *others),
+            note=self.stage,
             queued=queued,
         )
         return each("summary", _summarise, tables, self._job, blocks, video)

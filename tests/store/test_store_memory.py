@@ -16,6 +16,7 @@ from dask.utils import key_split
 from hypothesis import given
 from hypothesis import strategies as st
 
+import xrise
 from xrise import probe
 from xrise.graph import sources, streaming
 from xrise.graph.subgraph import Subgraph
@@ -57,7 +58,8 @@ def test_each_tile_lies_within_one_tile_of_a_coarser_tiling(sizes, most, more):
 
 
 @pytest.mark.usefixtures("small_slabs")
-def test_slabs_and_maps_do_not_pile_up(tmp_path):
+@pytest.mark.parametrize("chosen", [slice(None), slice(3, 120)])
+def test_slabs_and_maps_do_not_pile_up(tmp_path, chosen):
     held = []
 
     def count(key, value, graph, state, thread):
@@ -65,20 +67,24 @@ def test_slabs_and_maps_do_not_pile_up(tmp_path):
         held.append(sum(kind.startswith(("xrise-read", "rechunk")) for kind in kinds))
 
     with patch.object(probe, "count_together", return_value=3):
-        result = record(240).rise.explain(first_cell, "time")
+        result = record(240).rise.explain(first_cell, "time").isel(sample=chosen)
     with Callback(posttask=count):
         result.rise.to_zarr(tmp_path / "a.zarr", progress=False)
     assert 0 < max(held) <= 2
 
 
 @pytest.mark.usefixtures("small_slabs")
-def test_scattered_samples_do_not_gather_their_slabs_in_one_task():
-    result = record(240).rise.explain(first_cell, "time")
-    chosen = result.saliency.isel(sample=slice(None, None, 8))
-    layers = chosen.__dask_graph__().layers
-    tasks = [task for name in layers if "probe" in name for task in layers[name].values()]
-    assert max(sum("read" in key[0] for key in task.dependencies) for task in tasks) == 2
-    xr.testing.assert_allclose(chosen, result.saliency.compute()[::8])
+@pytest.mark.parametrize(
+    "chosen", [slice(3, 110), slice(None, None, 8), slice(90, 9, -1), [200, 7, 7, 31], 17]
+)
+def test_a_selection_of_a_large_input_reads_its_own_samples(chosen):
+    reads = []
+    da = record(240, reads)
+    lazy = da.rise.explain(first_cell, "time", method=xrise.Fade(baseline=0)).effect[chosen]
+    found, read = lazy.compute(), len(reads)
+    expected = da.compute().rise.explain(first_cell, "time", method=xrise.Fade(baseline=0))
+    xr.testing.assert_allclose(found, expected.effect.compute()[chosen])
+    assert read <= 2 * len(np.unique(np.arange(240)[chosen] // 5))
 
 
 def test_a_default_amplitude_costs_one_pass_over_the_data(tmp_path):

@@ -16,7 +16,7 @@ from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
 from dask.task_spec import DataNode
 
 from xrise.graph.steps import Chunks, Key, Recipe, Steps, Tasks, notes, unique_name
-from xrise.graph.streaming import count_in, in_memory, in_slabs, rechunk
+from xrise.graph.streaming import count_in, in_memory, in_slabs, is_large, rechunk
 from xrise.graph.tiling import TILE_BYTES, Positions, Tiling
 
 
@@ -27,6 +27,7 @@ class Source:
     keys: Tasks | Chunks
     graph: HighLevelGraph
     together: int = sys.maxsize  # the most instances that one task should read
+    _large: xr.Variable | None = None
 
     @classmethod
     def constant(cls, label: str, value: Any) -> Source:
@@ -42,27 +43,31 @@ class Source:
             keys = Chunks(unique_name("input"), dict.fromkeys(variable.dims))
             return cls(keys, _holding(keys.needed({}, {})[0], np.array(variable)))
         # Slabs would run the model twice for a map that is still to be made.
-        slabs = None if notes(variable.__dask_graph__()) else in_slabs(variable, sizes)
+        large = sizes and is_large(variable) and not notes(variable.__dask_graph__())
+        slabs = in_slabs(variable, sizes) if large and variable.chunks else None
         array = rechunk(variable, _steps(variable, sizes)) if slabs is None else slabs
         chunk = zip(variable.dims, array.chunksize, strict=True)
         steps = {dim: step if dim in sizes else None for dim, step in chunk}
         together = count_in(TILE_BYTES, variable, sizes) if sizes else sys.maxsize
         if slabs is not None:  # a task holds the whole slab anyway
             together = max(together, math.prod(filter(None, steps.values())))
-        return cls(Chunks(array.name, steps, slabs is not None), array.dask, together)
+        keys = Chunks(array.name, steps, slabs is not None)
+        return cls(keys, array.dask, together, variable if large else None)
 
     @property
     def in_slabs(self) -> bool:
         return isinstance(self.keys, Chunks) and self.keys.in_slabs
 
-    def tiles(self, samples: Positions, most: int) -> Tiling:
-        """Tiles of at most `most` samples, or fewer where scattered ones would need many slabs."""
-        tiling = Tiling.over(samples, most)
-        if self.in_slabs and most > 1:
-            tiles = map(tiling.tile, np.ndindex(*tiling.blocks.values()))
-            if any(len(self.keys.needed({}, tile)) > 2 for tile in tiles):
-                return self.tiles(samples, tiling.tile_size // 2)
-        return tiling
+    def at(self, samples: Positions) -> Source:
+        """The same values for a selection. A large input is cut anew, to nest with its tiles."""
+        variable, keys = self._large, self.keys
+        if variable is None or not isinstance(keys, Chunks):
+            return self
+        own = {dim: along for dim, along in samples.items() if dim in variable.dims}
+        chosen = variable.isel({dim: _indexer(along) for dim, along in own.items()})
+        cut = Source.split(chosen, [dim for dim, step in keys.steps.items() if step])
+        assert isinstance(cut.keys, Chunks)
+        return Source(cut.keys._replace(positions=own), cut.graph, cut.together)
 
 
 @dataclass(frozen=True)
@@ -125,6 +130,12 @@ def _steps(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> dict[Hashabl
     if all(own.get(dim, np.inf) <= 2 * steps[dim] for dim in sizes):
         return {dim: own[dim] for dim in sizes}
     return {dim: min(step, own.get(dim, step)) for dim, step in steps.items()}
+
+
+def _indexer(positions: Sequence[int]) -> slice | list[int]:
+    if isinstance(positions, range) and positions.step > 0:
+        return slice(positions.start, positions.stop, positions.step)
+    return list(positions)
 
 
 def _holding(key: Key, value: Any) -> HighLevelGraph:

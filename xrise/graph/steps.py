@@ -52,6 +52,7 @@ class Chunks(NamedTuple):
     name: str
     steps: Mapping[Hashable, int | None]  # for each dimension; None within an instance
     in_slabs: bool = False
+    positions: Positions | None = None  # along dimensions where it holds only some
 
     def needed(self, place: Place, tile: Positions) -> list[Key]:
         return list(itertools.product([self.name], *self._touched(tile)))
@@ -62,12 +63,22 @@ class Chunks(NamedTuple):
         chunks = dict(zip(touched, map(np.asarray, values), strict=True))
         found = []
         for index in indices_of(tile):
-            at = [divmod(index[d], n) if n else (0, slice(None)) for d, n in self.steps.items()]
+            at = [
+                self._locate(d, index[d]) if n else (0, slice(None)) for d, n in self.steps.items()
+            ]
             found.append(chunks[tuple(i for i, _ in at)][(*(i for _, i in at), ...)])
         return found
 
     def _touched(self, tile: Positions) -> list[list[int]]:
-        return [sorted({i // n for i in tile[d]}) if n else [0] for d, n in self.steps.items()]
+        return [
+            sorted({self._locate(d, i)[0] for i in tile[d]}) if n else [0]
+            for d, n in self.steps.items()
+        ]
+
+    def _locate(self, dim: Hashable, position: int) -> tuple[int, int]:
+        """The chunk, and the place within it."""
+        held = (self.positions or {}).get(dim)
+        return divmod(held.index(position) if held else position, self.steps[dim] or 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,10 @@ def in_memory(variable: xr.Variable) -> bool:
     return variable._in_memory
 
 
+def is_large(variable: xr.Variable) -> bool:
+    return not in_memory(variable) and variable.nbytes > 2 * SLAB_BYTES
+
+
 def count_in(room: int, variable: xr.Variable, sizes: Mapping[Hashable, int]) -> int:
     """How many of the variable's instances, which lie along `sizes`, fit in `room` bytes."""
     return room * math.prod(sizes.values()) // max(1, variable.nbytes)
@@ -43,15 +47,12 @@ def rechunk(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> dask.array.
     return variable.data.rechunk((*wanted.values(),), threshold=_ONE_STAGE, method="tasks")
 
 
-def in_slabs(variable: xr.Variable, along: Mapping[Hashable, int]) -> dask.array.Array | None:
+def in_slabs(variable: xr.Variable, along: Mapping[Hashable, int]) -> dask.array.Array:
     """A large lazy variable as slabs of whole instances, each read by one task of its own.
 
     Where instances share chunks, as windows do, a scheduler reads far ahead and holds what it
-    read. Slabs share nothing, at the price of reading such chunks again. Gives None for a
-    variable that needs no slabs.
+    read. Slabs share nothing, at the price of reading such chunks again.
     """
-    if variable.chunks is None or not along or variable.nbytes <= 2 * SLAB_BYTES:
-        return None
     for most_bytes in (SLAB_BYTES // 4, SLAB_BYTES):
         array, readers = _cut_into_slabs(variable, along, most_bytes)
         reads = [key for reader in readers for key in reader.reads]
