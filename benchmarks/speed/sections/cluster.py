@@ -9,21 +9,26 @@ from benchmarks.speed.workloads import GRIDS
 
 
 def rows(options: Options) -> Iterator[Row]:
-    yield _two_workers(options)
+    yield from _two_workers(options)
     yield from _many_workers(options)
     yield from _graphs(options)
     yield from _longer_record(options)
 
 
-def _two_workers(options: Options) -> Row:
+def _two_workers(options: Options) -> Iterator[Row]:
     case = "The paper's network, two single-core workers: speed-up on one"
     if not options.study:
-        return not_run(case, "--study")
-    explain = Side("library:explain", options.paper_network | {"instances": options.pick(80, 1)})
-    two, one = race(
-        explain.set_up(workers=2), explain.set_up(workers=1), repeats=options.many_repeats
-    )
-    return times(case, two, seconds(one.warm)).held_to(one.warm / two.warm, "≥ 1.7")
+        yield not_run(case, "--study")
+        return
+    setup = options.paper_network | {"instances": options.pick(80, 1)}
+    clusters = [Side("library:explain", setup | {"workers": count}) for count in (2, 1)]
+    apart = [Side("library:apart", setup | {"processes": count}, threads=1) for count in (2, 1)]
+    two, one, *ceiling = race(*clusters, *options.pick(apart, []), repeats=options.pick(90, 1))
+    yield times(case, two, seconds(one.warm)).held_to(one.warm / two.warm, "≥ 1.7")
+    if ceiling:
+        two, one = ceiling
+        case = "… the machine's own limit: two separate processes with half the instances each"
+        yield times(case, two, seconds(one.warm)).held_to(one.warm / two.warm, "")
 
 
 def _many_workers(options: Options) -> Iterator[Row]:

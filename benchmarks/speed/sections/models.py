@@ -1,6 +1,7 @@
 """xrise's rate as a share of a bare, tuned loop in the same framework."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from benchmarks.speed.race import Side, race
 from benchmarks.speed.sections import Options, bare_loop, paper_bare_loop
@@ -18,15 +19,23 @@ MODELS = {
 def rows(options: Options) -> Iterator[Row]:
     case = "The paper's CNN-LSTM in Keras"
     if options.study:
-        yield _share(options, case, paper_bare_loop(options), 16, None)
+        yield from _shares(options, case, paper_bare_loop(options), 16, None)
     else:
         yield not_run(case, "--study")
     for case, (workload, batches, *sizes) in MODELS.items():
-        yield _share(options, case, bare_loop(options, {"workload": workload}, batches), *sizes)
+        yield from _shares(
+            options, case, bare_loop(options, {"workload": workload}, batches), *sizes
+        )
 
 
-def _share(options: Options, case: str, bare: Side, instances: int, n_masks: int | None) -> Row:
+def _shares(
+    options: Options, case: str, bare: Side, instances: int, n_masks: int | None
+) -> Iterator[Row]:
     setup = bare.setup | {"instances": options.pick(instances, 1)}
     explain = Side("library:explain", setup, {"n_masks": options.pick(n_masks, 16)})
-    ours, loop = race(explain, bare, repeats=options.many_repeats)
-    return rates(f"{case}: share of a bare loop's rate", ours, loop, "≥ 0.9")
+    sides = {f"{case}: share of a bare loop's rate": explain}
+    if "Keras" in case and not options.quick:
+        sides["… with `TF_NUM_INTRAOP_THREADS=1`"] = replace(explain, threads=1)
+    *ours, loop = race(*sides.values(), bare, repeats=options.many_repeats)
+    for label, timing in zip(sides, ours, strict=True):
+        yield rates(label, timing, loop, "≥ 0.9")

@@ -1,9 +1,12 @@
 """xrise, from building a result to holding it in memory."""
 
 import time
-from contextlib import nullcontext
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, nullcontext
+from functools import cache
 from pathlib import Path
 
+import dask
 import xarray as xr
 
 import xrise
@@ -44,6 +47,29 @@ def explainer(workload: workloads.Workload):
 def explain(workers: int = 0, **workload):
     with running_on(workers):
         yield explainer(workloads.load(**workload))
+
+
+def apart(processes: int, instances: int, **workload):
+    """Processes that each explain a part of the instances, with no scheduler between them."""
+    part = workload | {"instances": max(1, instances // processes)}
+    with ExitStack() as stack:
+        pools = [stack.enter_context(ProcessPoolExecutor(1)) for _ in range(processes)]
+
+        def run() -> None:
+            for future in [pool.submit(_explain_alone, **part) for pool in pools]:
+                future.result()
+
+        yield run
+
+
+def _explain_alone(**workload) -> None:
+    with dask.config.set(scheduler="synchronous"):
+        _loaded_explainer(**workload)()
+
+
+@cache
+def _loaded_explainer(**workload):
+    return explainer(workloads.load(**workload))
 
 
 def sleeping(workers: int):
