@@ -32,7 +32,7 @@ class _Accessor:
         if name in vars(VideoAccessor):
             hint = "It needs a DataArray, which ds.rise.video(names) makes from a Dataset."
         elif name in vars(DatasetAccessor):
-            hint = "It needs a Dataset, such as the whole result and not one of its variables."
+            hint = "It needs a Dataset, such as result or result[['saliency']]."
         else:
             hint = ""
         raise AttributeError(f"This object's .rise has no {name!r}. {hint}".strip())

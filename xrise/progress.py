@@ -13,6 +13,8 @@ from dask.callbacks import Callback
 from dask.core import flatten
 from dask.utils import format_bytes, key_split
 
+from xrise.labels import check_not_empty
+
 Result = TypeVar("Result", xr.Dataset, xr.DataArray)
 
 _MODEL_WORK = "xrise-probe"
@@ -41,6 +43,7 @@ def compute(result: Result, *, progress: bool = True) -> Result:
     """
     from distributed.system import MEMORY_LIMIT
 
+    check_not_empty(result)
     if result.nbytes > MEMORY_LIMIT:
         raise MemoryError(
             f"The result takes {format_bytes(result.nbytes)}, and this machine allows "

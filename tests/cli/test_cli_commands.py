@@ -75,6 +75,12 @@ def test_zarr_data_windows_and_selections(succeed):
     assert_same(stored(), xrise.explain(windows, discharge, ("lat", "lon")))
 
 
+def test_a_month_in_a_list_stands_for_all_its_dates(succeed):
+    succeed("explain weather.nc gauges:rain --select time=2015-05-24,2015-07 --dims time")
+    days = stored()["time"].dt.strftime("%m-%d").values.tolist()
+    assert days == ["05-24", "07-05", "07-12", "07-19", "07-26"]
+
+
 def test_one_date_is_explained_and_scored(succeed):
     succeed("explain weather.nc gauges:rain --window time=4 --select sample=2015-06-21 --dims time")
     succeed("evaluate saliency.zarr gauges:rain")

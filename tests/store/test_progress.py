@@ -57,6 +57,11 @@ def test_the_models_error_comes_through(scheduler, model):
         xrise.compute(explain(model))
 
 
+def test_an_empty_selection_is_refused():
+    with pytest.raises(ValueError, match="empty along"):
+        xrise.compute(xr.DataArray(dask.array.zeros(3))[:0])
+
+
 def test_a_result_larger_than_memory_is_refused():
     petabyte = xr.DataArray(dask.array.zeros(2**47, chunks=2**46))
     with pytest.raises(MemoryError, match=r"1\.00 PiB.*to_zarr"):

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import xarray as xr
 
 import xrise
@@ -151,7 +152,12 @@ def selected(labelled: Labelled, selections: list[str]) -> Labelled:
             "LOW..HIGH."
         )
         try:
-            labelled = labelled.sel({dim: wanted})
+            if isinstance(wanted, list):  # alone, a month stands for all its dates; listed, for one
+                places = labels.copy(data=np.arange(labels.size))
+                each = [places.sel({dim: label}).values for label in wanted]
+                labelled = labelled.isel({dim: np.hstack(each)})
+            else:
+                labelled = labelled.sel({dim: wanted})
         except (IndexError, KeyError, TypeError, ValueError) as error:
             raise nothing from error
         if labelled.sizes.get(dim) == 0:

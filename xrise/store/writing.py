@@ -118,7 +118,7 @@ def _reopen(
             found = ["this result was selected or changed in another way than the stored one"]
         _refuse(folder, found)
     if stored["attributes"] != job["attributes"]:
-        _refuse(folder, ["the attributes differ"])
+        _refuse(folder, ["the attributes differ, such as the paths that a command notes"])
     _clean_up(folder, stored)
     return opened
 
