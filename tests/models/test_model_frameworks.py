@@ -1,6 +1,7 @@
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -26,6 +27,20 @@ def test_one_network_gives_one_answer_here_and_rebuilt(kind, need, tmp_path):
     sent = pickle.dumps(ready)
     shutil.rmtree(tmp_path)
     np.testing.assert_allclose(pickle.loads(sent).runner(SHARE)(ROWS)[:, 0], ANSWER, atol=1e-5)
+
+
+def test_a_network_that_refuses_the_timed_batch_is_still_taken(need):
+    sizes = []
+
+    class Limited(need("torch").nn.Module):
+        def forward(self, video, month):
+            sizes.append(len(video))
+            assert len(video) <= 8
+            return video[:, 0, 0, 0]
+
+    with patch("xrise.models.member._TIMING_SECONDS", 1000):
+        assert prepared(Limited(), ROWS).output_shape == ()
+    assert max(sizes) == 64
 
 
 @pytest.mark.parametrize("kind", ["keras3", "keras2", "onnx file", "torch export"])

@@ -87,6 +87,25 @@ def test_a_selection_of_a_large_input_reads_its_own_samples(chosen):
     assert read <= 2 * len(np.unique(np.arange(240)[chosen] // 5))
 
 
+@pytest.mark.usefixtures("small_slabs")
+def test_a_selection_does_not_see_later_assignments_into_a_large_input():
+    da = record(40)
+    expected, result = da.values[:3, 0, 0], da.rise.explain(first_cell, "time")
+    da[:, 0] = 0
+    np.testing.assert_array_equal(result.prediction[:3], expected)
+
+
+@pytest.mark.usefixtures("small_slabs")
+def test_a_further_input_in_another_order_is_cut_like_the_video():
+    values = record(240).data.reshape(6, 40, 8, 8)
+    da = xr.DataArray(values, dims=("run", "sample", "time", "lat"))
+    options = {"inputs": [da.transpose("sample", ...)], "sample_dims": ("run", "sample")}
+    result = da.rise.explain(lambda x, y: first_cell(x + y), "time", **options)
+    slabs = [source.keys.steps for source in probe.stages(result)[0].inputs]
+    assert slabs[0] == slabs[1]
+    np.testing.assert_allclose(result.prediction[1:3, 5:9], 2 * values[1:3, 5:9, 0, 0])
+
+
 def test_a_default_amplitude_costs_one_pass_over_the_data(tmp_path):
     reads = []
     da = record(20, reads)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import dask.array
@@ -27,7 +27,7 @@ class Source:
     keys: Tasks | Chunks
     graph: HighLevelGraph
     together: int = sys.maxsize  # the most instances that one task should read
-    _large: xr.Variable | None = None
+    _cut: Callable[..., Source] | None = None
 
     @classmethod
     def constant(cls, label: str, value: Any) -> Source:
@@ -38,7 +38,7 @@ class Source:
     @classmethod
     def split(cls, variable: xr.Variable, along: Sequence[Hashable]) -> Source:
         """A NumPy array for each index along those of `along` that the variable has."""
-        sizes = {dim: size for dim, size in variable.sizes.items() if dim in along}
+        sizes = {dim: variable.sizes[dim] for dim in along if dim in variable.dims}
         if in_memory(variable) and not sizes:
             keys = Chunks(unique_name("input"), dict.fromkeys(variable.dims))
             return cls(keys, _holding(keys.needed({}, {})[0], np.array(variable)))
@@ -52,7 +52,9 @@ class Source:
         if slabs is not None:  # a task holds the whole slab anyway
             together = max(together, math.prod(filter(None, steps.values())))
         keys = Chunks(array.name, steps, slabs is not None)
-        return cls(keys, array.dask, together, variable if large else None)
+        # A copy, as the user may later assign into the lazy array.
+        cut = cache(partial(_selected, variable.copy(), along)) if large else None
+        return cls(keys, array.dask, together, cut)
 
     @property
     def in_slabs(self) -> bool:
@@ -60,14 +62,7 @@ class Source:
 
     def at(self, samples: Positions) -> Source:
         """The same values for a selection. A large input is cut anew, to nest with its tiles."""
-        variable, keys = self._large, self.keys
-        if variable is None or not isinstance(keys, Chunks):
-            return self
-        own = {dim: along for dim, along in samples.items() if dim in variable.dims}
-        chosen = variable.isel({dim: _indexer(along) for dim, along in own.items()})
-        cut = Source.split(chosen, [dim for dim, step in keys.steps.items() if step])
-        assert isinstance(cut.keys, Chunks)
-        return Source(cut.keys._replace(positions=own), cut.graph, cut.together)
+        return self._cut(*samples.items()) if self._cut else self
 
 
 @dataclass(frozen=True)
@@ -130,6 +125,15 @@ def _steps(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> dict[Hashabl
     if all(own.get(dim, np.inf) <= 2 * steps[dim] for dim in sizes):
         return {dim: own[dim] for dim in sizes}
     return {dim: min(step, own.get(dim, step)) for dim, step in steps.items()}
+
+
+def _selected(
+    variable: xr.Variable, along: Sequence[Hashable], *samples: tuple[Hashable, Sequence[int]]
+) -> Source:
+    chosen = variable.isel({dim: _indexer(at) for dim, at in samples}, "ignore")
+    source = Source.split(chosen, along)
+    assert isinstance(source.keys, Chunks)
+    return replace(source, keys=source.keys._replace(is_selected=True))
 
 
 def _indexer(positions: Sequence[int]) -> slice | list[int]:

@@ -52,7 +52,7 @@ class Chunks(NamedTuple):
     name: str
     steps: Mapping[Hashable, int | None]  # for each dimension; None within an instance
     in_slabs: bool = False
-    positions: Positions | None = None  # along dimensions where it holds only some
+    is_selected: bool = False  # it holds just its readers' positions, in their order
 
     def needed(self, place: Place, tile: Positions) -> list[Key]:
         return list(itertools.product([self.name], *self._touched(tile)))
@@ -63,22 +63,12 @@ class Chunks(NamedTuple):
         chunks = dict(zip(touched, map(np.asarray, values), strict=True))
         found = []
         for index in indices_of(tile):
-            at = [
-                self._locate(d, index[d]) if n else (0, slice(None)) for d, n in self.steps.items()
-            ]
+            at = [divmod(index[d], n) if n else (0, slice(None)) for d, n in self.steps.items()]
             found.append(chunks[tuple(i for i, _ in at)][(*(i for _, i in at), ...)])
         return found
 
     def _touched(self, tile: Positions) -> list[list[int]]:
-        return [
-            sorted({self._locate(d, i)[0] for i in tile[d]}) if n else [0]
-            for d, n in self.steps.items()
-        ]
-
-    def _locate(self, dim: Hashable, position: int) -> tuple[int, int]:
-        """The chunk, and the place within it."""
-        held = (self.positions or {}).get(dim)
-        return divmod(held.index(position) if held else position, self.steps[dim] or 1)
+        return [sorted({i // n for i in tile[d]}) if n else [0] for d, n in self.steps.items()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +83,11 @@ class Recipe:
     def task(self, key: Key) -> Task:
         tiling = self.keys.tiling
         place, tile = dict(zip(tiling.positions, key[1:], strict=True)), tiling.tile(key[1:])
-        needed = [read.needed(place, tile) for read in self.reads]
+        ranks = tiling.ranks.tile(key[1:])
+        tiles = [ranks if isinstance(r, Chunks) and r.is_selected else tile for r in self.reads]
+        needed = [read.needed(place, own) for read, own in zip(self.reads, tiles, strict=True)]
         refs = map(TaskRef, itertools.chain(*needed))
-        call = _Call(self.function, tile, self.reads, tuple(map(len, needed)))
+        call = _Call(self.function, tile, self.reads, tiles, tuple(map(len, needed)))
         return Task(key, call, *refs, _data_producer=self.queued)
 
     def renamed(self, names: Mapping[str, str]) -> Recipe:
@@ -109,12 +101,13 @@ class _Call:
     function: Callable[..., Any]
     tile: Positions
     reads: Sequence[Tasks | Chunks]
+    tiles: Sequence[Positions]  # as each of `reads` counts them
     counts: Sequence[int]
 
     def __call__(self, *values: Any) -> Any:
         edges = itertools.pairwise([0, *itertools.accumulate(self.counts)])
-        parts = zip(self.reads, itertools.starmap(slice, edges), strict=True)
-        return self.function(self.tile, *(read.unwrap(self.tile, values[at]) for read, at in parts))
+        parts = zip(self.reads, self.tiles, itertools.starmap(slice, edges), strict=True)
+        return self.function(self.tile, *(read.unwrap(own, values[at]) for read, own, at in parts))
 
 
 class Steps(Layer):

@@ -43,7 +43,7 @@ def rechunk(variable: xr.Variable, sizes: Mapping[Hashable, int]) -> dask.array.
             variable.values, (*wanted.values(),), name=False, asarray=False
         )
     if variable.chunks is None:
-        return variable.chunk(wanted).data
+        return variable.copy().chunk(wanted).data  # loading the original would change the graph
     return variable.data.rechunk((*wanted.values(),), threshold=_ONE_STAGE, method="tasks")
 
 

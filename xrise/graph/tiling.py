@@ -41,6 +41,11 @@ class Tiling(NamedTuple):
         return Tiling({**self.positions, **other.positions}, {**self.steps, **other.steps})
 
     @property
+    def ranks(self) -> Tiling:
+        """The same tiles, with the positions counted from 0."""
+        return Tiling({dim: range(len(along)) for dim, along in self.positions.items()}, self.steps)
+
+    @property
     def blocks(self) -> dict[Hashable, int]:
         """The number of tiles along each dimension."""
         return {dim: -(-len(along) // self.steps[dim]) for dim, along in self.positions.items()}

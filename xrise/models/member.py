@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -131,12 +132,9 @@ class Member:
         fitting = self.adapter.batch_bytes // batch.row_bytes
         rows = min(_TIMED_ROWS, fitting, int(_TIMING_SECONDS / self._row_seconds))
         if rows > 2 * batch.rows and not self.adapter.may_compile_each_size:
-            for _ in range(2):  # the first call of a size allocates
-                self._quietly(self._checked_form, batch.padded(rows))
-
-    @property
-    def _checked_form(self) -> Form:
-        return self._plain_or_explain if self.is_plain else self.form
+            with suppress(Exception):  # the model may limit its rows to what the job needs
+                for _ in range(2):  # the first call of a size allocates
+                    self._quietly(self.form, batch.padded(rows))
 
     def _predictor(self, form: Form, probe: Probe) -> Predict:
         return lambda: self._quietly(form, probe.batch()).values
@@ -189,7 +187,8 @@ class Member:
         # A third row exposes a first axis that only happens to have size 2. A compiled form is
         # spared it, as it may compile again for each size.
         groups = [0] * (3 if self.is_plain else 2), [1, 1]
-        call, batch = partial(self._quietly, self._checked_form), probe.batch()
+        call = partial(self._quietly, self._plain_or_explain if self.is_plain else self.form)
+        batch = probe.batch()
         return np.stack([call(batch.take(rows)).values[-1] for rows in groups])
 
     def _check_rows_are_independent(self, probe: Probe, reference: Reference) -> None:
