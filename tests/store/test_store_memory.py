@@ -106,6 +106,16 @@ def test_a_further_input_in_another_order_is_cut_like_the_video():
     np.testing.assert_allclose(result.prediction[1:3, 5:9], 2 * values[1:3, 5:9, 0, 0])
 
 
+def test_a_store_is_the_same_job_whether_or_not_its_input_is_in_slabs(tmp_path, monkeypatch):
+    def stored():
+        result = record(40).rise.explain(first_cell, "time", method=xrise.Fade(baseline=0))
+        return result.rise.to_zarr(tmp_path / "a.zarr", progress=False).load()
+
+    first = stored()
+    monkeypatch.setattr(streaming, "SLAB_BYTES", 1000)
+    xr.testing.assert_identical(stored(), first)
+
+
 def test_a_default_amplitude_costs_one_pass_over_the_data(tmp_path):
     reads = []
     da = record(20, reads)

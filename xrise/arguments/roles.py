@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -43,7 +44,7 @@ class Roles:
             )
         if not explained:
             raise ValueError(f"There is no dimension to explain. Name one of {others} in dims.")
-        labels = tuple(da[variable_dim].values.tolist()) if variable else (da.name,)
+        labels = tuple(da[variable_dim].values.tolist()) if variable else (_own_name(da),)
         if len(set(labels)) < len(labels):
             raise ValueError(f"The labels of {variable_dim!r} repeat: {labels}. Make them unique.")
         roles = cls(dict(da.sizes), explained, sample, variable_dim, labels)
@@ -132,3 +133,8 @@ def _check_data(da: Any) -> None:
             f"The video is empty along {empty[0]!r}. Check the selection that made it: a slice "
             "of a descending coordinate must descend too."
         )
+
+
+def _own_name(da: xr.DataArray) -> Hashable:
+    """xarray names an unnamed Dask array by its key, which would make each run another job."""
+    return None if re.search(r"-[0-9a-f-]{32,36}$", str(da.name)) else da.name

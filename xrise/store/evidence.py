@@ -29,12 +29,13 @@ def spot_check(stage: Stage) -> dask.array.Array:
     draws = 16 if stage.caller.model.random else 1
     shape = draws, _SPOT_ROWS, stage.n_values
     sizes: dict[Hashable, int] = {("xrise", axis): size for axis, size in enumerate(shape)}
-    sources = Source.constant("model", stage.caller), *stage.inputs
+    model = Source.constant("model", stage.caller)
     places = {tuple((n - 1) * half // 2 for n in stage.samples.values()) for half in range(3)}
     spots = []
     for place in sorted(places):
-        tiling = Tiling.over({dim: [i] for dim, i in zip(stage.samples, place, strict=True)})
-        spot = each("spot", partial(_spot_check, draws), tiling, *sources)
+        one = {dim: range(i, i + 1) for dim, i in zip(stage.samples, place, strict=True)}
+        inputs = [source.at(one) for source in stage.inputs]
+        spot = each("spot", partial(_spot_check, draws), Tiling.over(one), model, *inputs)
         spots.append(spot.field("spot", list(sizes), sizes, float))
     return dask.array.concatenate(spots, axis=1)
 
