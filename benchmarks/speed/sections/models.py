@@ -7,13 +7,14 @@ from benchmarks.speed.race import Side, race
 from benchmarks.speed.sections import Options, bare_loop, paper_bare_loop
 from benchmarks.speed.table import Row, not_run, rates
 
-# The workload, the batch sizes to try, and the instances and masks of a call of a second or two.
+# The workload, the batch sizes to try, and the instances and masks of a call of about a second.
 MODELS = {
     "ConvLSTM in Keras": ("keras_models:convlstm", [32, 64, 128, 256], 2, None),
     "3-D CNN in Keras, regional grid": ("keras_models:cnn3d", [1, 2, 4, 16], 1, 400),
     "The paper's CNN-LSTM in PyTorch": ("torch_models:cnn_lstm", [16, 32, 64, 128, 256], 8, None),
     "3-D CNN in ONNX Runtime": ("onnx_models:cnn3d", [1, 4, 16, 64], 4, None),
 }
+LONGER = 5
 
 
 def rows(options: Options) -> Iterator[Row]:
@@ -36,6 +37,8 @@ def _shares(
     sides = {f"{case}: share of a bare loop's rate": explain}
     if "Keras" in case and not options.quick:
         sides["… with `TF_NUM_INTRAOP_THREADS=1`"] = replace(explain, threads=1)
+    if not options.quick:
+        sides[f"… with {LONGER} times the instances"] = explain.set_up(instances=LONGER * instances)
     *ours, loop = race(*sides.values(), bare, repeats=options.many_repeats)
     for label, timing in zip(sides, ours, strict=True):
         yield rates(label, timing, loop, "≥ 0.9")
