@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 from plain import Counting, network, reads, weather
 
 import xrise
-from xrise.graph import streaming
+from xrise.graph import sizing, streaming
 
 
 def refuse(*args, **kwargs):
@@ -94,11 +94,12 @@ def peak_bytes(result):
 
 
 @pytest.mark.parametrize(("method", "few"), [(xrise.Gaussian(), 254), (xrise.Bernoulli(), 638)])
-def test_memory_does_not_follow_the_number_of_masks(method, few):
+def test_memory_does_not_follow_the_number_of_masks(monkeypatch, method, few):
     def doubles(batch):  # it writes, so no timing decides whether it is given a copy
         return np.multiply(batch, 2, out=batch)[:, 0, 0, 0, 0]
 
-    # With the two unchanged rows, `few` fills whole batches, as the long run does.
+    # In one block and with the two unchanged rows, `few` fills whole batches, as the long run does.
+    monkeypatch.setattr(sizing, "_THREAD_TASK_SECONDS", 1e9)
     da, model = weather(104, 5, 8), xrise.Model(doubles, batch_size=64)
     options = {"variables": "rain", "method": method, "sampling": "random"}
     with dask.config.set(scheduler="synchronous"):

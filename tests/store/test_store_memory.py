@@ -2,7 +2,6 @@
 
 import gc
 import pickle
-import tracemalloc
 from unittest.mock import patch
 
 import cloudpickle
@@ -124,17 +123,21 @@ def test_a_default_amplitude_costs_one_pass_over_the_data(tmp_path):
     np.testing.assert_allclose(stored.amplitude, da.values.std(), rtol=1e-6)
 
 
-def test_a_sent_subgraph_shrinks_once_it_has_run_and_can_run_again():
-    array = (dask.array.arange(200, chunks=1) * 2).rechunk(-1)
+def test_a_sent_subgraph_lets_go_of_its_tasks_once_it_has_run_and_can_run_again():
+    array = dask.array.arange(20, chunks=1).map_blocks(Doubler(), dtype=int).rechunk(-1)
     content = cloudpickle.dumps(Subgraph.of(dict(array.dask), (array.name, 0)))
-    pickle.loads(content)()
-    tracemalloc.start()
-    try:
-        sent = pickle.loads(content)
-        before = tracemalloc.get_traced_memory()[0]
-        assert sent().tolist() == [*range(0, 400, 2)]
-        gc.collect()
-        assert tracemalloc.get_traced_memory()[0] < before / 4
-    finally:
-        tracemalloc.stop()
-    assert sent().tolist() == [*range(0, 400, 2)]
+    before, sent = count_doublers(), pickle.loads(content)
+    assert count_doublers() == before + 1
+    for _ in range(2):
+        assert sent().tolist() == [*range(0, 40, 2)]
+        assert count_doublers() == before
+
+
+class Doubler:
+    def __call__(self, chunk):
+        return 2 * chunk
+
+
+def count_doublers():
+    gc.collect()
+    return sum(type(each) is Doubler for each in gc.get_objects())

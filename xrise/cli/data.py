@@ -152,7 +152,7 @@ def selected(labelled: Labelled, selections: list[str]) -> Labelled:
             "LOW..HIGH."
         )
         try:
-            if isinstance(wanted, list):  # alone, a month stands for all its dates; listed, for one
+            if isinstance(wanted, list):  # in a list, xarray would take a month for its first day
                 places = labels.copy(data=np.arange(labels.size))
                 each = [places.sel({dim: label}).values for label in wanted]
                 labelled = labelled.isel({dim: np.hstack(each)})

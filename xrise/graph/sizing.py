@@ -45,7 +45,7 @@ def count_blocks(cost: Cost, instances: int, tiles: int) -> int:
     task_seconds = _CLUSTER_TASK_SECONDS if is_cluster else _THREAD_TASK_SECONDS
     # Each block has a cost, and a thread may end a whole block after the rest. This evens the two.
     balanced = math.ceil(math.sqrt(each_thread * cost.row_seconds / task_seconds))
-    # Threads of one machine drift apart too little to be worth smaller batches.
+    # On one machine, smaller batches would cost more than an idle thread at the end.
     most_rounds = _MOST_ROUNDS if is_cluster else each_thread * cost.row_bytes // cost.batch_bytes
     rounds_wanted = max(1, min(balanced, int(most_rounds), _MOST_ROUNDS))
     most = max(fewest, rows // _FEWEST_ROWS)
