@@ -27,6 +27,7 @@ class Source:
     keys: Tasks | Chunks
     graph: HighLevelGraph
     together: int = sys.maxsize  # the most instances that one task should read
+    in_slabs: bool = False
     _cut: Callable[..., Source] | None = None
 
     @classmethod
@@ -51,14 +52,9 @@ class Source:
         together = count_in(TILE_BYTES, variable, sizes) if sizes else sys.maxsize
         if slabs is not None:  # a task holds the whole slab anyway
             together = max(together, math.prod(filter(None, steps.values())))
-        keys = Chunks(array.name, steps, slabs is not None)
         # A copy, as the user may later assign into the lazy array.
         cut = cache(partial(_selected, variable.copy(), along)) if large else None
-        return cls(keys, array.dask, together, cut)
-
-    @property
-    def in_slabs(self) -> bool:
-        return isinstance(self.keys, Chunks) and self.keys.in_slabs
+        return cls(Chunks(array.name, steps), array.dask, together, slabs is not None, cut)
 
     def at(self, samples: Positions) -> Source:
         """The same values for a selection. A large input is cut anew, to nest with its tiles."""

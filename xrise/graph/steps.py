@@ -51,7 +51,6 @@ class Chunks(NamedTuple):
 
     name: str
     steps: Mapping[Hashable, int | None]  # for each dimension; None within an instance
-    in_slabs: bool = False
     is_selected: bool = False  # it holds just its readers' positions, in their order
 
     def needed(self, place: Place, tile: Positions) -> list[Key]:
@@ -157,7 +156,11 @@ class Steps(Layer):
         return culled, {key: set(culled[key].dependencies) for key in wanted}
 
 
+def steps_of(graph: Any) -> dict[str, Steps]:
+    layers = getattr(graph, "layers", {})
+    return {name: layer for name, layer in layers.items() if isinstance(layer, Steps)}
+
+
 def notes(graph: Any) -> set[Any]:
     """What the makers of a graph's layers left on them."""
-    layers = getattr(graph, "layers", {}).values()
-    return {layer.note for layer in layers if isinstance(layer, Steps) and layer.note}
+    return {layer.note for layer in steps_of(graph).values() if layer.note}

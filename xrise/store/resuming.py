@@ -11,7 +11,7 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
 from xrise.graph.journal import Journal
-from xrise.graph.steps import Recipe, Steps, label_of, unique_name
+from xrise.graph.steps import Recipe, Steps, label_of, steps_of, unique_name
 from xrise.graph.tiling import Positions
 from xrise.models.digest import digest_of
 from xrise.probe import stages
@@ -26,7 +26,7 @@ def journaled(result: xr.Dataset, journal: Journal) -> xr.Dataset:
     if not salts:
         return result
     recipes = {}
-    for name, layer in _steps(result).items():
+    for name, layer in steps_of(result.__dask_graph__()).items():
         if layer.note:
             saving = partial(layer.recipe.function, journal=journal, salt=salts[layer.note])
             recipes[name] = replace(layer.recipe, function=saving)
@@ -35,12 +35,10 @@ def journaled(result: xr.Dataset, journal: Journal) -> xr.Dataset:
 
 def with_known_scales(result: xr.Dataset, scheduler: Callable[..., Any]) -> xr.Dataset:
     """The same result with its default amplitude or baseline computed, which reads all the data."""
-    recipes = {}
-    for name, layer in _steps(result).items():
+    graph, recipes = result.__dask_graph__(), {}
+    for name, layer in steps_of(graph).items():
         if label_of(name) == "scale":
-            value = Delayed((name,), result.__dask_graph__(), layer=name).compute(
-                scheduler=scheduler
-            )
+            value = Delayed((name,), graph, layer=name).compute(scheduler=scheduler)
             recipes[name] = replace(layer.recipe, function=partial(_known, value), reads=())
     return _rewired(result, recipes) if recipes else result
 
@@ -49,13 +47,9 @@ def _known(value: Any, tile: Positions) -> Any:
     return value
 
 
-def _steps(result: xr.Dataset) -> dict[str, Steps]:
-    layers = getattr(result.__dask_graph__(), "layers", {})
-    return {name: layer for name, layer in layers.items() if isinstance(layer, Steps)}
-
-
 def _rewired(result: xr.Dataset, recipes: Mapping[str, Recipe]) -> xr.Dataset:
-    graph, steps = result.__dask_graph__(), _steps(result)
+    graph = result.__dask_graph__()
+    steps = steps_of(graph)
     # A scheduler that still knows a task by its old name would run the old task.
     names = {name: unique_name(label_of(name)) for name in recipes}
     layers = {name: layer for name, layer in graph.layers.items() if name not in steps}
