@@ -16,10 +16,12 @@ from xrise import records
 def test_windows_are_slices_of_the_record(length, data):
     size, chunk = (data.draw(st.integers(1, length)) for _ in range(2))
     record = weather(length, 2, 3).transpose("lat", "time", ...)
-    together = data.draw(st.sampled_from([1, 2, 4, 8]))
+    together = data.draw(st.integers(1, 9))
     with patch.object(records, "TILE_BYTES", together * record[:, :size].nbytes):
         windows = record.chunk(time=chunk, lon=2).rise.windows(time=size)
-    assert windows.data.numblocks == (math.ceil((length - size + 1) / together), 1, 1, 1, 1)
+    count = length - size + 1
+    step = count if count <= together else max(n for n in (1, 2, 4, 8) if n <= together)
+    assert windows.data.numblocks == (math.ceil(count / step), 1, 1, 1, 1)
     slices = [record[:, start : start + size] for start in range(length - size + 1)]
     np.testing.assert_array_equal(windows, slices)
     np.testing.assert_array_equal(windows.date, [part.time for part in slices])

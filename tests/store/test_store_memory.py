@@ -58,7 +58,7 @@ def test_each_tile_lies_within_one_tile_of_a_coarser_tiling(sizes, most, more):
 
 @pytest.mark.usefixtures("small_slabs")
 @pytest.mark.parametrize("chosen", [slice(None), slice(3, 120)])
-def test_slabs_and_maps_do_not_pile_up(tmp_path, chosen):
+def test_slabs_and_split_chunks_do_not_pile_up(tmp_path, chosen):
     held = []
 
     def count(key, value, graph, state, thread):
